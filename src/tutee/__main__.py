@@ -1,0 +1,3 @@
+from tutee.cli import main
+
+main()

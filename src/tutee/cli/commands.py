@@ -1,0 +1,145 @@
+"""The commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+import tutee
+from tutee.cli.console import Outcome, reporting
+from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
+from tutee.cli.texts import dataset_text, score_text
+
+Options = dict[str, Any]
+app = Typer(
+    help="Teach an agent without a hand-written reward.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def command(function: Callable[..., Outcome]) -> Callable[..., None]:
+    return app.command()(reporting(with_groups(function)))
+
+
+def _trained(policy: "tutee.Policy") -> Outcome:
+    run, ended = str(policy.run.folder), policy.run.checkpoint.progress.ended
+    result = {
+        "run": run,
+        "algorithm": policy.run.plan.algorithm,
+        "steps": policy.steps,
+        "seconds": policy.seconds,
+        "ended": ended,
+    }
+    return (
+        result,
+        f"{result['algorithm']}: {policy.steps:,} steps in {policy.seconds:.1f} s, ended by {ended}. Saved in {run}",
+    )
+
+
+@command
+def demo(
+    out: Annotated[Path | None, Option(metavar="RUN", help="Keep the run here.")] = None, seed: Seed = 0
+) -> Outcome:
+    """Imitate the bundled demonstrations, and compare scores."""
+    result = tutee.demo(out, seed=seed)
+    return result, (
+        f"Learned {result['env']} from {result['demonstrated_steps']} demonstrated steps in {result['seconds']:.0f} s, "
+        f"without its reward.\n  tutee         {score_text(result)}\n  demonstrator  {result['demonstrator_return']:.1f}"
+    )
+
+
+@command
+def inspect(data: Data, selection: Options) -> Outcome:
+    """Read and check a dataset, and say how each column was read."""
+    summary = tutee.inspect(data, **selection)
+    return summary, dataset_text(summary)
+
+
+@command
+def imitate(
+    data: Data,
+    *,
+    env: Env = None,
+    algo: Annotated[str | None, Option(help="gail (the default with --env), gail-trpo, or bc (without).")] = None,
+    training: Options,
+    selection: Options,
+) -> Outcome:
+    """Learn a policy from demonstrations."""
+    return _trained(tutee.imitate(tutee.read(data, **selection), env, algo, **training))
+
+
+@command
+def train(
+    *,
+    env: Annotated[str, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")],
+    algo: Annotated[str, Option(help="ppo or trpo.")] = "ppo",
+    training: Options,
+) -> Outcome:
+    """Learn a policy from an environment's reward."""
+    return _trained(tutee.train(env, algo, **training))
+
+
+@command
+def resume(
+    run: Run,
+    steps: Annotated[int | None, Option(help="Go on to this many in total.")] = None,
+    env: Env = None,
+) -> Outcome:
+    """Continue a run from its last checkpoint."""
+    return _trained(tutee.resume(run, steps, env=env))
+
+
+@command
+def evaluate(run: Run, *, episodes: Episodes = 20, playing: Options) -> Outcome:
+    """Score a policy on fresh episodes."""
+    result = tutee.evaluate(run, episodes=episodes, **playing)
+    return (
+        result,
+        f"Return {score_text(result)} over {episodes} episodes of mean length {result['mean_length']:.1f}",
+    )
+
+
+@command
+def record(
+    run: Run,
+    *,
+    out: Annotated[Path, Option(metavar="DATA", help=".npz, .hdf5, .parquet, .csv, or a Minari folder like name-v0.")],
+    episodes: Episodes = 10,
+    playing: Options,
+) -> Outcome:
+    """Save a policy's episodes as a dataset."""
+    data = tutee.record(run, out, episodes=episodes, **playing)
+    summary = tutee.inspect(data)
+    result = {"path": str(out)} | {key: summary[key] for key in ("episodes", "steps", "mean_return")}
+    return (
+        result,
+        f"Saved {data.episodes} episodes ({len(data):,} steps, mean return {result['mean_return']:.1f}) in {out}",
+    )
+
+
+@command
+def export(run: Run, file: Annotated[Path, Argument(metavar="FILE.onnx")]) -> Outcome:
+    """Write a policy as one verified ONNX file."""
+    result = tutee.export(run, file)
+    return (
+        result,
+        f"Saved {file}. Under ONNX Runtime it matches the policy to {result['largest_difference']:.1g}.",
+    )
+
+
+@command
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
+    *,
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="[default: report.html in the first run]")] = None,
+    episodes: Episodes = 20,
+    playing: Options,
+) -> Outcome:
+    """Write one offline HTML page with curves, scores and a replay."""
+    path = tutee.report(*runs, out=out, episodes=episodes, **playing)
+    return {"path": str(path)}, f"Saved {path}"

@@ -1,0 +1,52 @@
+"""Results as text for a person."""
+
+from typing import Any
+
+from tutee.core.errors import listing
+
+MOST_LINES = 60
+
+
+def score_text(result: dict[str, Any]) -> str:
+    low, high = result["interval"]
+    return f"{result['mean_return']:.1f} (95% interval {low:.1f} to {high:.1f})"
+
+
+def dataset_text(summary: dict[str, Any]) -> str:
+    def spread(values: dict[str, float]) -> str:
+        return f"{values['min']:.6g} to {values['max']:.6g}, median {values['median']:.6g}"
+
+    by_role: dict[str, list[str]] = {}
+    for name, role in summary["columns"].items():
+        by_role.setdefault(role, []).append(name)
+    returns = summary["returns"]
+    facts = {
+        "format": summary["format"],
+        "steps": f"{summary['steps']:,}",
+        "episodes": f"{summary['episodes']:,} ({summary['terminated']:,} terminated)",
+        "lengths": spread(summary["lengths"]),
+        "returns": f"{spread(returns)}, mean {summary['mean_return']:.6g}" if returns else "no rewards",
+        "shapes": f"observation {tuple(summary['observation_shape'])}, action {tuple(summary['action_shape'])}",
+    }
+    values = [
+        (
+            value["role"],
+            value["name"],
+            value["kind"] + ("" if "categories" in value["kind"] else f", {value['min']:.5g} to {value['max']:.5g}"),
+        )
+        for value in summary["values"]
+    ]
+    if len(values) > MOST_LINES:
+        values[MOST_LINES // 2 : -MOST_LINES // 2] = [("…", "", f"--json lists all {len(values)}")]
+    sections = (
+        _aligned(list(facts.items())),
+        "Read as\n" + _aligned([(role, listing(names, 12)) for role, names in by_role.items()], "  "),
+        "Values\n" + _aligned(values, "  "),
+        *(f"Warning: {warning}" for warning in summary["warnings"]),
+    )
+    return "\n\n".join(sections)
+
+
+def _aligned(rows: list[Any], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,1 @@
+"""Types, spaces, errors and settings that every other layer shares."""

@@ -1,0 +1,106 @@
+"""Between values as the user has them and flat rows of numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from tutee.core.errors import InputError, listing
+from tutee.core.names import folded, without_stem
+from tutee.core.spaces import Box, Choice, Group, Space, array_shape, leaves, width
+
+_NUMBER = Box(())
+
+
+def to_rows(space: Space, value: Any, name: str = "") -> np.ndarray:
+    """One value as `[width]`, or a batch as `[count, width]`."""
+    if hasattr(value, "keys"):
+        return _by_name(space, value)
+    if isinstance(space, Group) and space.form == "tuple" and isinstance(value, tuple):
+        if len(value) != len(space.parts):
+            raise InputError(f"Expected a tuple of {len(space.parts)} parts, but got {len(value)}.")
+        return _joined([to_rows(part, item) for part, item in zip(space.parts, value, strict=True)])
+    array, shape = np.asarray(value), array_shape(space)
+    lead = array.ndim - len(shape)
+    if lead not in (0, 1) or array.shape[lead:] != shape:
+        raise InputError(f"Expected shape {shape}, or a batch of those, but got shape {array.shape}.")
+    rows = array.reshape(*array.shape[:lead], width(space))
+    return _coded(space, rows, name) if rows.dtype.kind in "OUT" else rows
+
+
+def from_rows(space: Space, rows: np.ndarray, clip: bool = True) -> Any:
+    """The inverse of `to_rows`. With `clip` the result belongs to the space, whatever the row held."""
+    lead = rows.shape[:-1]
+    if isinstance(space, Box):
+        value = np.rint(rows) if np.dtype(space.dtype).kind != "f" else rows
+        return (
+            (np.minimum(np.maximum(value, space.low), space.high) if clip else value)
+            .astype(space.dtype)
+            .reshape(lead + space.shape)
+        )
+    if isinstance(space, Choice):
+        codes = rows[..., 0].astype(np.int64)
+        return np.array(space.labels, object)[codes] if space.labels else codes[()]
+    if space.form == "array":
+        table = rows.astype(space.dtype)
+        for _, part, span in leaves(space) if space.dtype == "object" else ():
+            if isinstance(part, Choice):
+                table[..., span.start] = from_rows(part, rows[..., span])
+        return table.reshape(lead + space.shape)
+    pieces = np.split(rows, np.cumsum([width(part) for part in space.parts[:-1]], dtype=int), axis=-1)
+    values = [from_rows(part, piece, clip) for part, piece in zip(space.parts, pieces, strict=True)]
+    return dict(zip(space.keys, values, strict=True)) if space.form == "dict" else tuple(values)
+
+
+def _by_name(space: Space, value: Any) -> np.ndarray:
+    """A dict, DataFrame or DataFrame row, whose other entries are ignored."""
+    if isinstance(space, Box) and space.key in value:
+        return to_rows(space, _stacked(value[space.key], space))
+    if isinstance(space, Group):
+        wanted = dict(zip(space.keys, space.parts, strict=True))
+    elif isinstance(space, Box) and space.names:
+        wanted = dict.fromkeys(space.names, _NUMBER)
+    elif hasattr(value, "to_numpy"):
+        return to_rows(space, value.to_numpy())
+    else:
+        raise InputError(f"The columns have no names here. Pass an array of shape {space.shape}.")
+    given = {name: name for name in wanted if name in value}
+    if len(given) < len(wanted):
+        spelled = {without_stem(str(key)): key for key in value.keys()}  # noqa: SIM118 (a Series iterates values)
+        given = {name: spelled[without_stem(name)] for name in wanted if without_stem(name) in spelled} | given
+    if missing := [name for name in wanted if name not in given]:
+        raise InputError(f"Missing {listing(missing)}. Expected these names: {listing(wanted)}.")
+    items = [_stacked(value[given[name]], part) for name, part in wanted.items()]
+    if isinstance(space, Box) and all(isinstance(item, int | float) for item in items):
+        return np.array(items)  # a control loop's usual call, several times faster than the general way
+    return _joined([to_rows(part, item, name) for (name, part), item in zip(wanted.items(), items, strict=True)])
+
+
+def _stacked(item: Any, space: Space) -> Any:
+    """A DataFrame column as an array, also where each of its cells holds an array."""
+    if not hasattr(item, "to_numpy"):
+        return item
+    return np.stack(item.to_numpy()) if space.shape else item.to_numpy()
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    if len({piece.shape[:-1] for piece in pieces}) > 1:
+        raise InputError("The parts differ in batch size. Pass one value for each, or equally many.")
+    return np.concatenate(pieces, axis=-1)
+
+
+def _coded(space: Space, cells: np.ndarray, name: str) -> np.ndarray:
+    """Rows that hold text, with each label replaced by its number."""
+    cells = cells.astype(object)
+    for column, part, span in leaves(space, name):
+        if isinstance(part, Choice) and part.labels:
+            codes = {folded(label): code for code, label in enumerate(part.labels)}
+            texts = [str(cell).strip() for cell in cells[..., span].flat]
+            if unknown := [text for text in texts if folded(text) not in codes]:
+                raise InputError(
+                    f"{unknown[0]!r} is not a known {column or 'category'}. Use one of: {listing(part.labels)}."
+                )
+            cells[..., span] = np.reshape([codes[folded(text)] for text in texts], cells[..., span].shape)
+    try:
+        return cells.astype(np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Expected numbers: {error}.") from error

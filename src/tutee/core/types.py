@@ -1,0 +1,85 @@
+"""The contracts between layers."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tutee.core.spaces import Space
+
+Array = Any  # a NumPy array, a JAX array or a traced value
+Tree = Any  # arrays nested in dicts, lists and named tuples
+Metrics = dict[str, Array]
+
+
+class Step(NamedTuple):
+    """What each copy of an environment did. `next_observation` is the one before any reset."""
+
+    next_observation: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    valid: np.ndarray  # false where the copy rested or only reset
+
+
+class Batch(NamedTuple):
+    """Transitions as rows; from a collector the leading axes are `[time, copy]`."""
+
+    observation: Array
+    action: Array  # as sampled, before clipping
+    next_observation: Array
+    reward: Array
+    terminated: Array
+    truncated: Array
+    valid: Array
+
+
+class Pairs(NamedTuple):
+    """Observation rows and the action rows that were taken in them."""
+
+    observation: Array
+    action: Array
+
+
+class Env(Protocol):
+    """Copies of one environment that step together and start new episodes by themselves."""
+
+    observation_space: Space
+    action_space: Space
+    observation: np.ndarray  # [copy, width]: what the next actions answer
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Step: ...
+
+    def snapshot(self) -> Tree: ...
+
+    def restore(self, snapshot: Tree) -> bool:
+        """Go back to a snapshot, on a new instance. Says whether the episodes in progress survived."""
+
+    def close(self) -> None: ...
+
+
+class Learner(Protocol):
+    """Frozen settings. All that changes is in the state, and `update` is pure."""
+
+    def init(self, policy: Tree, rng: np.random.Generator) -> Tree: ...
+
+    def update(self, state: Tree, batch: Any, key: Array) -> tuple[Tree, Metrics]: ...
+
+    def policy(self, state: Tree) -> Tree:
+        """The parameters to hand to the user."""
+
+
+class OnlineLearner(Learner, Protocol):
+    def behaviour(self, state: Tree) -> Tree:
+        """The parameters to collect with."""
+
+
+class Reward(Protocol):
+    """A learned reward: what turns a reinforcement learner into an imitator."""
+
+    def init(self, scaling: Tree, rng: np.random.Generator) -> Tree: ...
+
+    def update(
+        self, state: Tree, agent: Batch, expert: Pairs, expert_ending_rate: Array, key: Array
+    ) -> tuple[Tree, Metrics]: ...
+
+    def score(self, state: Tree, batch: Batch) -> Array: ...

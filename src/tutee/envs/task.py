@@ -1,0 +1,74 @@
+"""An environment's description, and the way to open copies of it."""
+
+import copy
+from contextlib import closing
+from functools import reduce
+
+import gymnasium as gym
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.gym_spaces import from_gymnasium
+from tutee.core.matching import column_order
+from tutee.core.spaces import Choice, Space, leaves
+from tutee.core.types import Env
+from tutee.envs.copies import Copies
+from tutee.envs.episodic import Episodic
+from tutee.envs.pool import open_pool
+from tutee.envs.source import EnvSource, time_limit
+from tutee.envs.vector import Vector
+from tutee.envs.viewed import View, Viewed
+
+LONGEST_EPISODE = 10_000  # where an environment declares no limit and never ends one itself
+USUAL_EPISODE = 256
+
+
+class Task:
+    def __init__(self, source: EnvSource) -> None:
+        self.source, self.name = source, source.name
+        with closing(source.make()) as env:
+            self.reference = env
+        self.time_limit = time_limit(env)
+        self.solved_return: float | None = getattr(env.spec, "reward_threshold", None)
+        prefix = "single_" if isinstance(env, gym.vector.VectorEnv) else ""
+        self.gym_spaces = getattr(env, f"{prefix}observation_space"), getattr(env, f"{prefix}action_space")
+        self.observation_space, self.action_space = map(from_gymnasium, self.gym_spaces)
+        self.views: tuple[View, ...] = ()
+
+    def open(self, count: int, seed: int, *, tuned: bool, staggered: bool = False) -> Env:
+        """`count` copies, through EnvPool if `tuned` and it has the task. A vector environment keeps its own."""
+        if isinstance(self.reference, gym.vector.VectorEnv):
+            return self.viewed(Vector(self.source.make(), seed))
+        pool = open_pool(self.source, self.reference, count, seed) if tuned else None
+        simulator = pool or Copies([self.source.make() for _ in range(count)], seed)
+        spread = (self.time_limit or USUAL_EPISODE) * np.arange(count) // count
+        return self.viewed(Episodic(simulator, spread * staggered, self.time_limit or LONGEST_EPISODE))
+
+    def viewed(self, env: Env) -> Env:
+        return reduce(Viewed, self.views, env)
+
+    def through(self, view: View) -> "Task":
+        task = copy.copy(self)
+        task.views = (*self.views, view)
+        task.observation_space, task.action_space = view.observation_space, view.action_space
+        return task
+
+    def seen_by(self, observation_space: Space, action_space: Space) -> "Task":
+        """This task for a policy with these spaces, or an error that says why they do not fit."""
+        seen = column_order(self.observation_space, observation_space, "observation", self.name, "the policy")
+        sent = column_order(action_space, self.action_space, "action", "The policy", self.name)
+        offered = {span.start: part for _, part, span in leaves(action_space)}
+        for _, wanted, span in leaves(self.action_space):
+            part = offered.get(span.start if sent is None else sent[span.start])
+            fits = (
+                isinstance(part, Choice) and not part.labels and set(part.values) <= set(getattr(wanted, "values", ()))
+            )
+            if (isinstance(wanted, Choice) and not fits) or getattr(part, "labels", ()):
+                raise InputError(
+                    f"The policy's actions are not among those of {self.name}, which are {self.gym_spaces[1]}. "
+                    "Train it again with --env, so that it takes the environment's own."
+                )
+        if seen is None and sent is None:
+            return self
+        seen_at, sent_at = (slice(None) if order is None else order for order in (seen, sent))
+        return self.through(View(observation_space, action_space, lambda x: x[:, seen_at], lambda x: x[:, sent_at]))

@@ -1,0 +1,1 @@
+"""The training loops and the driver that runs them. Nothing here knows an algorithm."""

@@ -1,0 +1,63 @@
+"""Fixed-size batches of experience from any `Env`."""
+
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.spaces import column_names
+from tutee.core.types import Batch, Env, Metrics, Step, Tree
+from tutee.nets.network import Network
+
+
+class Collector:
+    def __init__(self, env: Env, network: Network, horizon: int) -> None:
+        self.env, self.network, self.horizon = env, network, horizon
+        self.copies = len(env.observation)
+        # Return and length, for the log: of each copy's episode in progress, and of its last one.
+        self._running, self._finished = np.zeros((2, self.copies)), np.full((2, self.copies), np.nan)
+
+    def collect(self, policy: Tree, rng: np.random.Generator, limit: int) -> Batch:
+        """`[horizon, copy]` rows, of which at most `limit` are valid."""
+        env, rows, order = self.env, [], np.arange(self.copies)
+        while limit > 0 and len(rows) < self.horizon:
+            observation = env.observation
+            actions = self.network(policy, observation).sample(rng)
+            step = env.step(actions, order < limit)
+            limit -= np.count_nonzero(step.valid)
+            rows.append((observation, actions, *step))
+            self._tally(step)
+        taken = len(rows)
+        columns = map(np.array, zip(*rows, *[rows[-1]] * (self.horizon - taken), strict=True))
+        batch = Batch(*(column.astype(np.float32) if column.dtype == float else column for column in columns))
+        batch.valid[taken:] = False
+        self._check(batch)
+        return batch
+
+    def metrics(self) -> Metrics:
+        known = self._finished[:, ~np.isnan(self._finished[1])]
+        return (
+            dict(zip(("episode_return", "episode_length"), known.mean(1).tolist(), strict=True)) if known.size else {}
+        )
+
+    def snapshot(self) -> Tree:
+        return {
+            "env": self.env.snapshot(),
+            "running": self._running.copy(),
+            "finished": self._finished.copy(),
+        }
+
+    def restore(self, snapshot: Tree) -> None:
+        continued = self.env.restore(snapshot["env"])
+        self._running = snapshot["running"].copy() if continued else np.zeros_like(self._running)
+        self._finished = snapshot["finished"].copy()
+
+    def _tally(self, step: Step) -> None:
+        self._running[0] += step.reward
+        self._running[1] += step.valid
+        if (ended := step.terminated | step.truncated).any():
+            self._finished[:, ended], self._running[:, ended] = self._running[:, ended], 0
+
+    def _check(self, batch: Batch) -> None:
+        for rows in (batch.observation, batch.next_observation):
+            if not np.isfinite(rows).all():
+                name = column_names(self.env.observation_space, "observation")[np.argwhere(~np.isfinite(rows))[0, 2]]
+                raise InputError(f"The environment returned NaN or infinity in {name}. Fix its reset or step.")

@@ -1,0 +1,43 @@
+"""Update on minibatches drawn from a dataset. A step is one update."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from tutee.core.types import Array, Learner, Metrics, Tree
+from tutee.loops.loop import Loop, as_key
+
+LONGEST_CHUNK = 100
+CHUNK_BYTES = 64 << 20
+
+
+@partial(jax.jit, static_argnums=0)
+def _updates(learner: Learner, state: Tree, minibatches: Tree, count: Array, key_bits: Any) -> tuple[Tree, Metrics]:
+    """`count` is traced, so a short last chunk needs no second compilation."""
+
+    def update(index: Array, carry: tuple[Tree, Array]) -> tuple[Tree, Array]:
+        minibatch = jax.tree.map(lambda leaf: leaf[index], minibatches)
+        state, metrics = learner.update(carry[0], minibatch, jax.random.fold_in(as_key(key_bits), index))
+        return state, carry[1] + metrics["loss"] / count
+
+    state, loss = jax.lax.fori_loop(0, count, update, (state, np.float32(0)))
+    return state, {"loss": loss}
+
+
+class OfflineLoop(Loop):
+    """The dataset stays on the host: it is never copied, and its size does not enter the compiled code."""
+
+    def __init__(
+        self, learner: Learner, policy: Tree, seed: int, draw: Callable[[np.random.Generator, int], Tree]
+    ) -> None:
+        """`draw(rng, count)` gives that many minibatches, stacked."""
+        super().__init__(learner, policy, seed)
+        self.draw = draw
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(draw(np.random.default_rng(0), 1)))
+        self.chunk = int(np.clip(CHUNK_BYTES // size, 1, LONGEST_CHUNK))
+
+    def _run_chunk(self, limit: int, rng: np.random.Generator, key_bits: Any) -> tuple[Tree, Metrics, int]:
+        return *_updates(self.learner, self.state, self.draw(rng, self.chunk), limit, key_bits), limit

@@ -1,0 +1,1 @@
+"""Array functions with no knowledge of networks or environments."""

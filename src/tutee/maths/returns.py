@@ -1,0 +1,24 @@
+"""Returns and advantages."""
+
+import jax
+import jax.numpy as jnp
+
+from tutee.core.types import Array, Batch
+
+
+def advantages(batch: Batch, value: Array, next_value: Array, discount: float, trace: float) -> Array:
+    """Generalised advantage estimates, `[time, copy]`.
+
+        δ_t = r_t + γ (1 − terminated_t) V(s′_t) − V(s_t),    A_t = δ_t + γ λ (1 − ended_t) A_{t+1}
+
+    A truncated step bootstraps from its own next observation; either ending cuts the sum.
+    """
+    errors = batch.reward + discount * jnp.where(batch.terminated, 0.0, next_value) - value
+    carries = discount * trace * ~(batch.terminated | batch.truncated)
+
+    def step(later: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        advantage = now[0] + now[1] * later
+        return advantage, advantage
+
+    inputs = jnp.where(batch.valid, errors, 0.0), jnp.where(batch.valid, carries, 0.0)
+    return jax.lax.scan(step, jnp.zeros(value.shape[1:]), inputs, reverse=True)[1]

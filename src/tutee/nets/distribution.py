@@ -1,0 +1,143 @@
+"""The distribution over action rows: a mixture of Gaussians for the numbers, a softmax for each choice."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tutee.core.spaces import Choice, Space, leaves, real_columns
+from tutee.core.types import Array, Tree
+from tutee.nets.features import one_hot, segments
+from tutee.nets.layers import namespace
+
+HALF_LOG_TAU = float(0.5 * np.log(2 * np.pi))
+SAME_PEAK_DEVIATIONS = 2.0
+
+
+@cache
+def _layout(space: Space) -> tuple[np.ndarray, tuple[tuple[Choice, slice], ...]]:
+    """The indices of the real columns, and each choice with its column."""
+    options = tuple((part, span) for _, part, span in leaves(space) if isinstance(part, Choice))
+    return np.flatnonzero(real_columns(space)), options
+
+
+def head_size(space: Space, modes: int) -> int:
+    reals, options = _layout(space)
+    return modes * len(reals) + (modes if modes > 1 else 0) + sum(len(part.values) for part, _ in options)
+
+
+@dataclass(slots=True)
+class Distribution:
+    """Numbers are in scaled units here, and in the user's units in the rows that go in and out."""
+
+    space: Space
+    scaling: Tree  # mean, scale, low and high of each column
+    means: Array  # [count, mode, real column]
+    log_std: Array  # [mode, real column]
+    mode_logits: Array | None  # [count, mode]; None for one mode
+    logits: list[Array]  # [count, option] for each choice
+
+    @classmethod
+    def from_head(cls, space: Space, scaling: Tree, head: Array, log_std: Array) -> "Distribution":
+        modes, reals = log_std.shape
+        means = head[:, : modes * reals].reshape((-1, modes, reals)) if reals else None
+        start, mode_logits, logits = modes * reals, None, []
+        if modes > 1:
+            mode_logits, start = head[:, start : start + modes], start + modes
+        for choice, _ in _layout(space)[1]:
+            logits.append(head[:, start : start + len(choice.values)])
+            start += len(choice.values)
+        return cls(space, scaling, means, log_std, mode_logits, logits)
+
+    def best(self) -> Array:
+        """The most likely action."""
+        peak = None if self.means is None else self._peak()
+        return self._rows(peak, [namespace(logits).argmax(logits, axis=-1) for logits in self.logits])
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        """An action drawn on the host. It is not clipped, so that its likelihood is that of `log_prob`."""
+
+        def draw(logits: np.ndarray) -> np.ndarray:
+            return (logits + rng.gumbel(size=logits.shape)).argmax(-1)
+
+        numbers = None
+        if self.means is not None:
+            mode = 0 if self.mode_logits is None else draw(self.mode_logits)
+            centre = self.means[:, 0] if self.mode_logits is None else self.means[np.arange(len(self.means)), mode]
+            numbers = centre + np.exp(self.log_std[mode]) * rng.standard_normal(centre.shape, np.float32)
+        return self._rows(numbers, [draw(logits) for logits in self.logits])
+
+    def log_prob(self, actions: Array, clipped: bool = False) -> Array:
+        """`[count]`. With `clipped`, a mean beyond a bound fully explains an action at that bound."""
+        reals, options = _layout(self.space)
+        total = jnp.zeros(len(actions))
+        for (choice, span), logits in zip(options, self.logits, strict=True):
+            total += (one_hot(choice, actions[:, span]) * jax.nn.log_softmax(logits)).sum(-1)
+        if self.means is None:
+            return total
+
+        def real(rows: Array) -> Array:
+            return (rows[:, reals] if options else rows)[:, None]
+
+        errors = self.means - real((actions - self.scaling["mean"]) / self.scaling["scale"])
+        if clipped:
+            above = real(actions >= self.scaling["high"]) & (errors > 0)
+            below = real(actions <= self.scaling["low"]) & (errors < 0)
+            errors = jnp.where(above | below, 0.0, errors)
+        each = -(0.5 * (errors * jnp.exp(-self.log_std)) ** 2 + self.log_std + HALF_LOG_TAU).sum(-1)
+        if self.mode_logits is None:
+            return total + each[:, 0]
+        return total + jax.nn.logsumexp(each + jax.nn.log_softmax(self.mode_logits), axis=-1)
+
+    def entropy(self) -> Array:
+        """`[count]`: exact for one mode, an upper bound for a mixture."""
+        total = sum(-(jax.nn.softmax(x) * jax.nn.log_softmax(x)).sum(-1) for x in self._all_logits())
+        return total + self._over_modes((self.log_std + HALF_LOG_TAU + 0.5).sum(-1))
+
+    def kl(self, other: "Distribution") -> Array:
+        """KL(self ‖ other), `[count]`: exact for one mode, an upper bound for a mixture."""
+        total = sum(
+            (jax.nn.softmax(mine) * (jax.nn.log_softmax(mine) - jax.nn.log_softmax(theirs))).sum(-1)
+            for mine, theirs in zip(self._all_logits(), other._all_logits(), strict=True)
+        )
+        if self.means is None:
+            return total
+        spread = (jnp.exp(2 * self.log_std) + (self.means - other.means) ** 2) * jnp.exp(-2 * other.log_std)
+        return total + self._over_modes((other.log_std - self.log_std + 0.5 * spread - 0.5).sum(-1))
+
+    def _all_logits(self) -> list[Array]:
+        return self.logits if self.mode_logits is None else [*self.logits, self.mode_logits]
+
+    def _over_modes(self, values: Array) -> Array:
+        if self.means is None:
+            return 0.0
+        one_mode = jnp.ones((len(self.means), 1))
+        return ((one_mode if self.mode_logits is None else jax.nn.softmax(self.mode_logits)) * values).sum(-1)
+
+    def _peak(self) -> Array:
+        """The heaviest mode's mean, averaged with the modes that overlap it but not with distant ones."""
+        xp = namespace(self.means)
+        modes, reals = self.log_std.shape
+        if self.mode_logits is None:
+            return self.means.reshape((-1, reals))
+        heaviest = xp.argmax(self.mode_logits, axis=-1).reshape((-1, 1, 1))
+        chosen = (heaviest == np.arange(modes)[:, None]).astype("float32")
+        centre = xp.sum(chosen * self.means, axis=1, keepdims=True)
+        reach = xp.sum(chosen * (SAME_PEAK_DEVIATIONS * np.exp(self.log_std)), axis=1, keepdims=True)
+        gaps = (self.means - centre) / reach
+        pull = self.mode_logits.reshape((-1, modes, 1)) - 0.5 * xp.sum(gaps * gaps, axis=2, keepdims=True)
+        weights = xp.exp(pull - xp.sum(chosen * pull, axis=1, keepdims=True))
+        return xp.sum(weights * self.means, axis=1) / xp.sum(weights, axis=1)
+
+    def _rows(self, numbers: Array, indices: list[Array]) -> Array:
+        xp = namespace(indices[0] if indices else numbers)
+        pieces, picks, used = [], iter(indices), 0
+        for _, part, span in segments(self.space):
+            if isinstance(part, Choice):
+                pieces.append(xp.take(np.array(part.values, np.float32), next(picks)).reshape((-1, 1)))
+            else:
+                start, used = used, used + span.stop - span.start
+                pieces.append(numbers[:, start:used] * self.scaling["scale"][span] + self.scaling["mean"][span])
+        return pieces[0] if len(pieces) == 1 else xp.concat(pieces, axis=-1)

@@ -1,0 +1,63 @@
+"""Adam with gradient clipping, as every learner uses it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from tutee.core.types import Array, Tree
+
+LARGEST_GRADIENT = 1.0
+Loss = Callable[[Tree, Any], Array]
+
+
+def init_optimiser(weights: Tree) -> Tree:
+    """Adam's state as a plain dict, so that stored runs do not depend on Optax's classes."""
+    zeros = jax.tree.map(np.zeros_like, weights)
+    return {"count": np.zeros((), np.int32), "mu": zeros, "nu": zeros}
+
+
+def descend_once(loss: Loss, weights: Tree, moments: Tree, minibatch: Tree, rate: Array) -> tuple[Tree, Tree, Array]:
+    """The new weights and moments, and the loss before the step."""
+    value, gradients = jax.value_and_grad(loss)(weights, minibatch)
+    shrink = jnp.minimum(LARGEST_GRADIENT / optax.tree.norm(gradients), 1.0)
+    directions, adam = optax.scale_by_adam(eps=1e-6).update(
+        optax.tree.scale(shrink, gradients), optax.ScaleByAdamState(**moments)
+    )
+    return optax.tree.add_scale(weights, -rate, directions), adam._asdict(), value
+
+
+def descend(loss: Loss, weights: Tree, moments: Tree, minibatches: Tree, rate: Array) -> tuple[Tree, Tree, Array]:
+    """One step for each minibatch along the first axis; the loss is their mean."""
+
+    def step(carry: Tree, minibatch: Tree) -> tuple[Tree, Array]:
+        weights, moments, value = descend_once(loss, carry[0], carry[1], minibatch, rate)
+        return (weights, moments), value
+
+    (weights, moments), losses = jax.lax.scan(step, (weights, moments), minibatches)
+    return weights, moments, losses.mean()
+
+
+def shuffled_indices(key: Array, count: int, size: int, epochs: int) -> Array:
+    """`[minibatch, size]` indices that visit `count` rows once an epoch, less any remainder.
+
+    Each epoch walks the rows in a random stride that shares no factor with their number. A full
+    shuffle needs a sort, which took a third of an update.
+    """
+    size, strides = min(size, count), np.arange(1, min(count, 2**31 // count - 1) + 1, dtype=np.int32)
+    strides = jnp.asarray(strides[np.gcd(strides, count) == 1])
+    picks, starts = jax.random.bits(key, (2, epochs, 1)) >> 1
+    orders = (starts.astype(int) % count + strides[picks % len(strides)] * jnp.arange(count - count % size)) % count
+    return orders.reshape(-1, size)
+
+
+def rows_at(tree: Tree, indices: Array) -> Tree:
+    return jax.tree.map(lambda leaf: leaf.at[indices].get(mode="promise_in_bounds"), tree)
+
+
+def merge_time(tree: Tree) -> Tree:
+    """`[time, copy, ...]` to `[time × copy, ...]`."""
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), tree)

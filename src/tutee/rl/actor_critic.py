@@ -1,0 +1,89 @@
+"""The on-policy learner: a critic's advantages, and one policy step (PPO's or TRPO's) along them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from tutee.core.settings import BelowOne, NonNegative, Positive
+from tutee.core.types import Array, Batch, Metrics, Tree
+from tutee.maths.moments import blend, masked_moments
+from tutee.nets.distribution import Distribution
+from tutee.nets.features import standardiser
+from tutee.nets.network import Network
+from tutee.nets.optimiser import merge_time
+from tutee.rl.critic import Critic
+from tutee.rl.surrogate import PolicyStep, Samples, Surrogate
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Nothing here depends on a run's length, so a resumed run matches an uninterrupted one."""
+
+    entropy: NonNegative = 0.0
+    slowdown: Positive = 500  # updates after which the step size has halved
+    averaging: BelowOne = 0.8  # memory of the running average that is handed to the user
+
+
+@dataclass(frozen=True)
+class ActorCritic:
+    network: Network
+    critic: Critic
+    step: PolicyStep
+    schedule: Schedule
+    track_observations: bool  # whether the observation scaling follows what the agent sees
+
+    def init(self, policy: Tree, rng: np.random.Generator) -> Tree:
+        scaling = policy["scaling"]["observation"]
+        return {
+            "policy": policy,
+            "average": policy["weights"],
+            "step": self.step.init(policy["weights"]),
+            "critic": self.critic.init(self.network.observation_space, rng),
+            "seen": [scaling["mean"], scaling["scale"] ** 2],
+            "updates": np.zeros((), np.int32),
+        }
+
+    def update(
+        self, state: Tree, batch: Batch, key: Array, penalty: Callable[[Tree, Array], Array] = lambda *_: 0.0
+    ) -> tuple[Tree, Metrics]:
+        space, policy, rows = self.network.observation_space, state["policy"], merge_time(batch)
+        critic_key, step_key = jax.random.split(key)
+        log_prob = self.network(policy, rows.observation).log_prob(rows.action)
+        scaling, seen = policy["scaling"], state["seen"]
+        if self.track_observations:
+            recent = masked_moments(rows.observation.astype(jnp.float32), rows.valid)
+            seen = list(blend(seen, recent, 1 / (1 + state["updates"])))
+            scaling = scaling | {"observation": standardiser(space, seen[0], jnp.sqrt(seen[1]))}
+
+        critic, advantage, critic_metrics = self.critic.update(
+            state["critic"], space, scaling["observation"], batch, critic_key
+        )
+        mean, variance = masked_moments(advantage, rows.valid)
+        advantage = rows.valid * (advantage - mean) / jnp.sqrt(variance + 1e-8 * critic["variance"])
+
+        def distribution(weights: Tree, observation: Array) -> Distribution:
+            return self.network({"weights": weights, "scaling": scaling}, observation)
+
+        samples = Samples(rows.observation, rows.action, log_prob, advantage, rows.valid)
+        pace = 1 / (1 + state["updates"] / self.schedule.slowdown)
+        surrogate = Surrogate(distribution, samples, penalty, self.schedule.entropy, pace)
+        weights, step, step_metrics = self.step.improve(policy["weights"], state["step"], surrogate, step_key)
+        share = jnp.maximum(1 - self.schedule.averaging, 2 / (2 + state["updates"]))
+        return {
+            "policy": {"weights": weights, "scaling": scaling},
+            "average": optax.incremental_update(weights, state["average"], share),
+            "step": step,
+            "critic": critic,
+            "seen": seen,
+            "updates": state["updates"] + 1,
+        }, critic_metrics | step_metrics
+
+    def behaviour(self, state: Tree) -> Tree:
+        return state["policy"]
+
+    def policy(self, state: Tree) -> Tree:
+        return state["policy"] | {"weights": state["average"]}

@@ -1,0 +1,1 @@
+"""Named recipes, run folders and the public functions."""

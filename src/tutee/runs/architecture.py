@@ -1,0 +1,68 @@
+"""A run's network and first parameters."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from tutee.core.errors import InputError
+from tutee.core.seeds import generator
+from tutee.core.settings import Few, Layers
+from tutee.core.spaces import UNBOUNDED, Space, bounds, real_columns
+from tutee.core.types import Tree
+from tutee.data.dataset import Dataset
+from tutee.nets.features import scaling_from_bounds, scaling_from_rows
+from tutee.nets.layers import Activation
+from tutee.nets.network import Network
+from tutee.runs.run import Plan
+
+
+@dataclass(frozen=True)
+class Architecture:
+    hidden: Layers = (64, 64)
+    activation: Activation = "tanh"
+    log_std: Annotated[float, Meta(ge=-4, le=2)] = -0.5  # first noise, where the action bounds are ±1
+    encoder: str = ""  # a frozen pretrained model for images
+
+
+@dataclass(frozen=True)
+class HumanData:
+    """What only cloning offers, for demonstrators who have more than one way and who remember."""
+
+    modes: Few = 4
+    history: Few = 1
+
+
+def first_policy(
+    parts: dict[type, Any], spaces: tuple[Space, Space], data: Dataset | None, seed: int
+) -> tuple[Network, Tree]:
+    shape, human = parts[Architecture], parts.get(HumanData, HumanData(modes=1))
+    observation_space, action_space = spaces
+    modes = human.modes if real_columns(action_space).any() else 1
+    network = Network(observation_space, action_space, shape.hidden, shape.activation, modes, human.history)
+    low, high = bounds(action_space)
+    if data is None:
+        observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
+    else:
+        observation = scaling_from_rows(observation_space, data.observations)
+        action = scaling_from_rows(action_space, data.actions)
+        if HumanData not in parts:  # exploration noise is measured against the bounds
+            action = scaling_from_bounds(action_space, action)
+        # Where no bound is declared, the policy keeps within what was demonstrated.
+        low = np.where(low > -UNBOUNDED, low, data.actions.min(0))
+        high = np.where(high < UNBOUNDED, high, data.actions.max(0))
+    scaling = {"observation": observation, "action": action | {"low": low, "high": high}}
+    return network, {"weights": network.init(generator(seed, "policy"), shape.log_std), "scaling": scaling}
+
+
+def inherited_settings(parent: Plan, settings: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a run takes over along with another's policy."""
+    network = parent.network
+    if network.history > 1 and "history" not in settings:
+        raise InputError("The --init policy has an observation history, which only bc can train. Use one without.")
+    fixed = {"hidden": network.hidden, "activation": network.activation, "encoder": parent.encoder or ""}
+    fixed |= {name: getattr(network, name) for name in ("modes", "history") if name in settings}
+    if clash := [name for name in fixed if name in asked and settings[name] != fixed[name]]:
+        raise InputError(f"{clash[0]} comes from the --init policy, where it is {fixed[clash[0]]!r}. Leave it out.")
+    return fixed

@@ -1,0 +1,103 @@
+"""`evaluate` and `record`: a policy's episodes in Gymnasium itself, never in EnvPool."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.gym_spaces import from_gymnasium
+from tutee.core.memory import require_memory
+from tutee.core.seeds import derived, generator
+from tutee.core.settings import Count, Whole, checked
+from tutee.core.spaces import bounds, row_dtype, width
+from tutee.core.types import Env
+from tutee.data.conform import with_spaces
+from tutee.data.dataset import Dataset, Source
+from tutee.data.writing import writer_for
+from tutee.envs.source import EnvLike
+from tutee.envs.task import USUAL_EPISODE, Task
+from tutee.loops import episodes as episode_loop
+from tutee.maths.intervals import mean_interval
+from tutee.runs.policy import RunLike, as_policy
+
+MOST_COPIES = 16
+
+
+def evaluate(
+    run: RunLike,
+    env: EnvLike | None = None,
+    *,
+    episodes: int = 20,
+    seed: int = 0,
+    env_args: Mapping[str, Any] | None = None,
+    sample: bool = False,
+) -> dict[str, Any]:
+    """The mean return and length of fresh episodes, and a 95% interval for that mean return."""
+    policy, episodes, seed = (
+        as_policy(run),
+        checked("episodes", episodes, Count),
+        checked("seed", seed, Whole),
+    )
+    with closing(_open(policy.task(env, env_args), episodes, seed)) as copies:
+        outcomes = episode_loop.play(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
+    if not np.isfinite(outcomes.returns).all():
+        raise InputError("The environment gave a reward that is NaN or infinite, so there is no return to report.")
+    return {
+        "episodes": episodes,
+        "mean_return": float(outcomes.returns.mean()),
+        "interval": list(mean_interval(outcomes.returns)),
+        "mean_length": float(outcomes.lengths.mean()),
+        "returns": outcomes.returns.tolist(),
+    }
+
+
+def record(
+    run: RunLike,
+    out: str | os.PathLike[str] | None = None,
+    env: EnvLike | None = None,
+    *,
+    episodes: int = 10,
+    seed: int = 0,
+    env_args: Mapping[str, Any] | None = None,
+    sample: bool = False,
+) -> Dataset:
+    """Fresh episodes as a dataset, written to `out` in the format that its name implies."""
+    policy, episodes, seed = (
+        as_policy(run),
+        checked("episodes", episodes, Count),
+        checked("seed", seed, Whole),
+    )
+    task = policy.task(env, env_args)
+    space = task.observation_space
+    write = None if out is None else writer_for(Path(out).expanduser(), space)
+    row_bytes = width(space) * row_dtype(space).itemsize
+    require_memory(
+        4 * episodes * (task.time_limit or USUAL_EPISODE) * row_bytes,
+        "That recording",
+        "Record fewer episodes.",
+    )
+    with closing(_open(task, episodes, seed)) as copies:
+        steps = episode_loop.record(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
+    data = Dataset(
+        observations=steps.observation,
+        actions=np.clip(steps.action, *bounds(task.action_space)),
+        terminated=steps.terminated,
+        truncated=steps.truncated,
+        observation_space=space,
+        action_space=task.action_space,
+        rewards=steps.reward.astype(np.float32),
+        next_observations=steps.next_observation,
+        sources=(Source(f"a recording of {policy.name}"),),
+    )
+    if write:
+        spec = task.reference.spec if isinstance(task.source.target, str) else None
+        write(with_spaces(data, *map(from_gymnasium, task.gym_spaces), task.name), (*task.gym_spaces, spec))
+    return data
+
+
+def _open(task: Task, episodes: int, seed: int) -> Env:
+    return task.open(min(episodes, MOST_COPIES), derived(seed, "evaluation"), tuned=False)

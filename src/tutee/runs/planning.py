@@ -1,0 +1,134 @@
+"""From what the user asked for to a run that is ready to train. Bad input stops here."""
+
+import logging
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypedDict
+
+import msgspec
+
+from tutee.core.errors import InputError
+from tutee.core.settings import Whole, checked, flat, override
+from tutee.data.conform import conform
+from tutee.data.dataset import Dataset
+from tutee.data.reading import read
+from tutee.envs.source import EnvLike, EnvSource
+from tutee.envs.task import Task
+from tutee.envs.viewed import View
+from tutee.loops.driver import Checkpoint, Progress
+from tutee.nets.pretrained import PretrainedEncoder, model_name
+from tutee.runs.architecture import Architecture, first_policy, inherited_settings
+from tutee.runs.policy import Policy, RunLike, as_policy
+from tutee.runs.recipes import find_recipe
+from tutee.runs.run import Plan, Run, library_versions
+
+Steps = Annotated[int, msgspec.Meta(ge=1)] | None
+log = logging.getLogger("tutee")
+
+
+class TrainingOptions(TypedDict, total=False):
+    """What every training function takes. docs/api.md explains each."""
+
+    out: str | os.PathLike[str] | None
+    seed: int
+    steps: int | None
+    settings: Mapping[str, Any] | None
+    config: str | os.PathLike[str] | None
+    init: RunLike | None
+    env_args: Mapping[str, Any] | None
+    target_return: float | None
+    progress: bool
+
+
+def plan_run(
+    command: str, algo: str, source: Any, env: EnvLike | None, options: TrainingOptions
+) -> tuple[Run, Task | None]:
+    if unknown := options.keys() - TrainingOptions.__annotations__.keys():
+        raise TypeError(f"{command}() has no argument {min(unknown)!r}. Settings go in settings={{...}}.")
+    algo, init, env_args = algo.strip().lower(), options.get("init"), dict(options.get("env_args") or {})
+    recipe, parent = find_recipe(algo, command), None if init is None else as_policy(init)
+    changes = _read_config(options.get("config")) | dict(options.get("settings") or {})
+    parts = override(recipe.defaults, changes)
+    if parent:
+        parts = override(tuple(parts.values()), inherited_settings(parent.run.plan, flat(parts.values()), changes))
+    seed, steps = (
+        checked("seed", options.get("seed", 0), Whole),
+        checked("steps", options.get("steps"), Steps),
+    )
+    target = checked("target_return", options.get("target_return"), float | None)
+    if env is None and (recipe.online or target is not None or env_args):
+        needs = algo if recipe.online else "--env-arg" if env_args else "--target-return"
+        raise InputError(f"{needs} needs an environment. Name one with --env.")
+
+    task = None if env is None else Task(EnvSource(env, env_args))
+    if task and parent:
+        task = task.seen_by(parent.observation_space, parent.action_space)
+    data = None if command == "train" else _fitted(read(source), task, parent)
+    owner: Any = task if data is None else data
+    observation_space = features = owner.observation_space
+    encoder = model_name(parts[Architecture].encoder) if parts[Architecture].encoder else None
+    if encoder:
+        pretrained = PretrainedEncoder(encoder, observation_space)
+        features = pretrained.feature_space()
+        if data is not None:
+            data = replace(
+                data,
+                observations=pretrained.cached(data.observations),
+                next_observations=None,
+                observation_space=features,
+            )
+    if parent:
+        network, policy = parent.run.plan.network, parent.run.checkpoint.policy
+    else:
+        network, policy = first_policy(parts, (features, owner.action_space), data, seed)
+
+    storable = isinstance(env, str) and _survives_json(env_args)
+    plan = Plan(
+        algorithm=algo,
+        seed=seed,
+        settings=flat(parts.values()),
+        env=str(env) if storable else None,
+        env_args=env_args if storable else {},
+        data=None if data is None else data.name,
+        init=parent.name if parent else None,
+        target_return=target,
+        versions=library_versions(),
+        encoder=encoder,
+        observation_space=parent.observation_space if parent else observation_space,
+        network=network,
+    )
+    return Run(plan, Checkpoint(policy, {}, Progress(budget=steps), ()), data=data), task
+
+
+def encoded_task(task: Task, plan: Plan) -> Task:
+    """The task as the network sees it."""
+    if not plan.encoder:
+        return task
+    encoder = PretrainedEncoder(plan.encoder, plan.observation_space)
+    return task.through(View(plan.network.observation_space, task.action_space, encoder, lambda actions: actions))
+
+
+def _fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
+    if owner := parent or task:
+        data = conform(data, owner.observation_space, owner.action_space, owner.name, task.time_limit if task else None)
+    for warning in data.warnings:
+        log.warning(warning)
+    return data
+
+
+def _read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
+    try:
+        return {} if path is None else tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not read {path}: {error}. It takes TOML lines such as: rate = 0.001") from error
+
+
+def _survives_json(value: Any) -> bool:
+    try:
+        msgspec.json.encode(value)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,106 @@
+"""The trained policy, as users hold it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.rows import from_rows, to_rows
+from tutee.core.spaces import UNBOUNDED, column_names
+from tutee.envs.source import EnvLike, EnvSource
+from tutee.envs.task import Task
+from tutee.nets.actor import Actor
+from tutee.nets.pretrained import PretrainedEncoder
+from tutee.runs.run import Run, open_run
+
+
+class Policy:
+    """Observations to actions, in the user's units. It carries its whole run, so a saved one can resume."""
+
+    def __init__(self, run: Run, task: Task | None = None) -> None:
+        self.run, self._task = run, task
+        self.observation_space, self.action_space = run.plan.observation_space, run.plan.network.action_space
+        self.encoder = PretrainedEncoder(run.plan.encoder, self.observation_space) if run.plan.encoder else None
+        self._actor, self._rng = self.actor(), np.random.default_rng()
+
+    def __repr__(self) -> str:
+        return f"Policy({self.run.plan.algorithm}, {self.steps:,} steps)"
+
+    def act(self, observation: Any, deterministic: bool = True) -> Any:
+        """The action for one observation, or the actions for a batch.
+
+        Takes an array, the dict or tuple of a composite space, or named columns: a dict, a
+        DataFrame or one of its rows.
+        """
+        rows = to_rows(self.observation_space, observation)
+        if not (usable := np.abs(rows) <= UNBOUNDED).all():
+            name = column_names(self.observation_space, "observation")[np.argwhere(~usable)[0, -1]]
+            raise InputError(f"{name} is NaN, infinite or too large, so there is no safe action for it.")
+        batch, memory = rows.reshape(-1, rows.shape[-1]).astype(np.float32, copy=False), self._actor.memory
+        if memory is not None and len(memory) != len(batch):
+            raise InputError(f"The policy remembers {len(memory)} episodes but got {len(batch)}. Call reset() first.")
+        actions = self._actor(batch, None if deterministic else self._rng)
+        return from_rows(self.action_space, actions if rows.ndim == 2 else actions[0])
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget earlier observations, as at the start of an episode. `seed` fixes sampled actions."""
+        self._actor.memory = None
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the run to a new folder."""
+        path = Path(folder).expanduser()
+        if path.resolve() != self.run.folder or not path.exists():
+            self.run.create(path)
+
+    @property
+    def steps(self) -> int:
+        """Environment steps, or updates for a method that has no environment."""
+        return self.run.checkpoint.progress.steps
+
+    @property
+    def seconds(self) -> float:
+        return self.run.checkpoint.progress.seconds
+
+    @property
+    def metrics(self) -> list[dict[str, float | None]]:
+        return list(self.run.checkpoint.metrics)
+
+    @property
+    def name(self) -> str:
+        return self.run.folder.name if self.run.folder else self.run.plan.algorithm
+
+    @property
+    def has_environment(self) -> bool:
+        return bool(self._task or self.run.plan.env)
+
+    def actor(self) -> Actor:
+        return Actor(self.run.plan.network, self.run.checkpoint.policy, self.encoder)
+
+    def task(self, env: EnvLike | None = None, env_args: Mapping[str, Any] | None = None) -> Task:
+        """The run's own environment, or another that fits the policy."""
+        plan = self.run.plan
+        own = self._task.source if self._task else EnvSource(plan.env, plan.env_args) if plan.env else None
+        if own is not None and (env is None or env == own.target):
+            source = EnvSource(own.target, {**own.options, **(env_args or {})})
+        elif env is not None:
+            source = EnvSource(env, dict(env_args or {}))
+        else:
+            raise InputError(f"The run {self.name} names no environment. Give one with --env, or env= in Python.")
+        return Task(source).seen_by(self.observation_space, self.action_space)
+
+
+RunLike = Policy | str | os.PathLike[str]
+
+
+def load(run: str | os.PathLike[str]) -> Policy:
+    """Open a run folder. It holds arrays and JSON only: nothing in it is executed."""
+    return Policy(open_run(Path(run).expanduser()))
+
+
+def as_policy(run: RunLike) -> Policy:
+    return run if isinstance(run, Policy) else load(run)

@@ -1,0 +1,139 @@
+"""`report`: runs as one HTML page that needs no network and no script."""
+
+import base64
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.files import refuse_existing, staged
+from tutee.core.spaces import column_names, is_image, leaves
+from tutee.core.types import Pairs
+from tutee.data.dataset import Dataset
+from tutee.envs.source import EnvLike
+from tutee.maths.intervals import mean_interval
+from tutee.nets.network import clip_actions
+from tutee.runs import charts
+from tutee.runs.evaluation import record
+from tutee.runs.policy import Policy, RunLike, as_policy
+from tutee.runs.replay import replay
+
+CURVES = {
+    "check_return": "Return at each check",
+    "episode_return": "Return while exploring",
+    "episode_length": "Episode length while exploring",
+    "distance": "Distance from the demonstrations",
+    "discriminator_loss": "Discriminator loss (1.39 is chance)",
+    "loss": "Training loss",
+    "held_out_loss": "Held-out loss",
+}
+AGENT, DEMONSTRATOR = 0, -1  # colours
+MOST_COLUMNS, MOST_ROWS = 6, 2000
+SIGNATURE = '<meta name="generator" content="tutee">'
+
+
+def report(
+    *runs: RunLike,
+    out: str | os.PathLike[str] | None = None,
+    env: EnvLike | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    episodes: int = 20,
+    seed: int = 0,
+    sample: bool = False,
+) -> Path:
+    """Write the page, by default as report.html in the first run. It replaces only an earlier report."""
+    if not runs:
+        raise InputError("report needs at least one run.")
+    policies = [as_policy(run) for run in runs]
+    path = Path(out).expanduser() if out else (policies[0].run.folder or Path()) / "report.html"
+    if not _is_report(path):
+        refuse_existing(path)
+    sections = []
+    for policy in policies:
+        agent, animation = None, None
+        if env is not None or policy.has_environment:
+            agent = record(policy, env=env, env_args=env_args, episodes=episodes, seed=seed, sample=sample)
+            animation = replay(policy.task(env, env_args), policy.actor(), seed)
+        sections.append(_section(policy, agent, animation))
+    scores = [score for section in sections for score in section["scores"]]
+    axis = charts.Axis([bound for score in scores for bound in score["interval"]] or [0], 8, 292)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tutee.runs"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    page = templates.get_template("report.html").render(
+        runs=sections, axis=axis, curves=_curves(policies), layout=charts
+    )
+    with staged(path) as draft:
+        draft.write_text(page, "utf-8")
+    return path
+
+
+def _is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return SIGNATURE.encode() in file.read(1000)
+
+
+def _section(policy: Policy, agent: Dataset | None, animation: bytes | None) -> dict[str, Any]:
+    shown = policy.run.dataset()
+    scores = [
+        {
+            "who": who,
+            "mean": data.returns.mean(),
+            "interval": mean_interval(data.returns),
+            "episodes": data.episodes,
+            "length": data.lengths.mean(),
+        }
+        for who, data in (("agent", agent), ("demonstrator", shown))
+        if data is not None and data.returns is not None and np.isfinite(data.returns).all()
+    ]
+    return {
+        "name": policy.name,
+        "plan": policy.run.plan,
+        "progress": policy.run.checkpoint.progress,
+        "scores": scores,
+        "played": agent is not None,
+        "comparisons": [] if shown is None else _comparisons(policy, shown, agent),
+        "replay": animation and base64.b64encode(animation).decode(),
+    }
+
+
+def _curves(policies: list[Policy]) -> list[dict[str, Any]]:
+    found = []
+    for key, title in CURVES.items():
+        lines = (
+            [(row["steps"], row[key]) for row in policy.metrics if row.get(key) is not None] for policy in policies
+        )
+        arrays = (np.array(line, float).reshape(-1, 2) for line in lines)
+        if drawn := {
+            index: line[np.isfinite(line[:, 1])] for index, line in enumerate(arrays) if np.isfinite(line[:, 1]).any()
+        }:
+            found.append(charts.line_chart(title, drawn))
+    return found
+
+
+def _comparisons(policy: Policy, shown: Dataset, agent: Dataset | None) -> list[dict[str, Any]]:
+    """The columns that differ most. With no environment, the agent answers the demonstrated observations."""
+    network, parameters = policy.run.plan.network, policy.run.checkpoint.policy
+    rows = np.arange(0, len(shown), 1 + len(shown) // MOST_ROWS)
+    theirs = shown.pairs(rows)
+    if agent is None:
+        answers = network(parameters, shown.pairs(rows, network.history).observation).best()
+        ours = Pairs(None, clip_actions(parameters["scaling"], answers))
+    else:
+        ours = agent.pairs(np.arange(len(agent)))
+    groups = [("action", shown.action_space, ours.action, theirs.action)]
+    if agent is not None and not any(is_image(leaf.space) for leaf in leaves(policy.observation_space)):
+        groups.append(("observation", shown.observation_space, ours.observation, theirs.observation))
+    found = []
+    for role, space, mine, other in groups:
+        gaps = (np.abs(mine.mean(0) - other.mean(0)) + np.abs(mine.std(0) - other.std(0))) / (other.std(0) + 1e-9)
+        for column in sorted(np.argsort(-gaps)[:MOST_COLUMNS]):
+            samples = {DEMONSTRATOR: other[:, column], AGENT: mine[:, column]}
+            found.append(charts.histogram_chart(column_names(space, role)[column], samples))
+    return found

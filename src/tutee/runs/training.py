@@ -1,0 +1,124 @@
+"""`imitate`, `train` and `resume`."""
+
+import logging
+import os
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Unpack
+
+import jax
+from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
+
+from tutee.core import trees
+from tutee.core.errors import InputError
+from tutee.core.files import cache_folder
+from tutee.core.settings import checked, override
+from tutee.envs.source import EnvLike
+from tutee.envs.task import Task
+from tutee.loops.driver import Driver, first_checkpoint
+from tutee.loops.loop import Loop
+from tutee.loops.stopping import Judge, Stopping
+from tutee.runs.planning import Steps, TrainingOptions, encoded_task, plan_run
+from tutee.runs.policy import Policy
+from tutee.runs.progress import progress_bar
+from tutee.runs.recipes import RECIPES, Job
+from tutee.runs.run import Run, exclusive, open_run, refuse_existing_run
+
+COMPILATION_CACHE_BYTES = 256 << 20
+log = logging.getLogger("tutee")
+
+
+def imitate(
+    data: Any, env: EnvLike | None = None, algo: str | None = None, **options: Unpack[TrainingOptions]
+) -> Policy:
+    """Learn from demonstrations: by GAIL if there is an environment, else by cloning.
+
+    `data` is anything that `read` takes. The environment's reward is logged, and has no other use
+    unless `target_return` is given.
+    """
+    return _start("imitate", algo or ("bc" if env is None else "gail"), data, env, options)
+
+
+def train(env: EnvLike, algo: str = "ppo", **options: Unpack[TrainingOptions]) -> Policy:
+    """Learn from the environment's own reward."""
+    return _start("train", algo, None, env, options)
+
+
+def resume(
+    run: str | os.PathLike[str],
+    steps: int | None = None,
+    *,
+    env: EnvLike | None = None,
+    progress: bool = True,
+) -> Policy:
+    """Continue a stored run to its own end, or to `steps` in total. `env` replaces an env function."""
+    folder, steps = Path(run).expanduser(), checked("steps", steps, Steps)
+    with exclusive(folder), ExitStack() as cleanup:
+        policy = Policy(stored := open_run(folder))
+        done = stored.checkpoint.progress
+        if steps is not None and steps < done.steps:
+            raise InputError(f"{folder} has already run {done.steps:,} steps. --steps is the total, so ask for more.")
+        if steps == done.steps or (steps is None and done.ended):
+            log.info(f"{folder} has already run {done.steps:,} steps. To go on, give a larger total with --steps.")
+            return policy
+        task = (
+            policy.task(env) if RECIPES[stored.plan.algorithm].online or stored.plan.target_return is not None else None
+        )
+        loop, judge, stopping = _assemble(stored, task, cleanup)
+        state = trees.filled(first_checkpoint(loop, done).state, stored.checkpoint.state)
+        loop.restore(state["loop"])
+        stored.checkpoint = stored.checkpoint._replace(
+            state=state, progress=replace(done, ended=None, budget=steps or done.budget)
+        )
+        _drive(stored, loop, judge, stopping, progress)
+    return Policy(stored, task)
+
+
+def _start(command: str, algo: str, data: Any, env: EnvLike | None, options: TrainingOptions) -> Policy:
+    began, out = time.perf_counter(), options.get("out")
+    folder = None if out is None else Path(out).expanduser()
+    if folder is not None:
+        refuse_existing_run(folder)
+    run, task = plan_run(command, algo, data, env, options)
+    with ExitStack() as cleanup:
+        loop, judge, stopping = _assemble(run, task, cleanup)
+        run.checkpoint = first_checkpoint(loop, replace(run.checkpoint.progress, seconds=time.perf_counter() - began))
+        if folder is not None:
+            run.create(folder)
+            cleanup.enter_context(exclusive(folder))
+        _drive(run, loop, judge, stopping, options.get("progress", True))
+    return Policy(run, task)
+
+
+def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Judge, Stopping]:
+    """A run is built from its plan alone, so a resumed run is built as the first was."""
+    plan, recipe = run.plan, RECIPES[run.plan.algorithm]
+    parts, task = override(recipe.defaults, plan.settings), task and encoded_task(task, plan)
+    job = Job(
+        parts,
+        plan.network,
+        run.checkpoint.policy,
+        plan.init is not None,
+        plan.seed,
+        run.dataset(),
+        task,
+        cleanup,
+    )
+    loop, judge = recipe.build(job)
+    return (
+        loop,
+        judge if plan.target_return is None else job.trials.by_target(plan.target_return),
+        parts[Stopping],
+    )
+
+
+def _drive(run: Run, loop: Loop, judge: Judge, stopping: Stopping, visible: bool) -> None:
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+        jax.config.update("jax_compilation_cache_max_size", COMPILATION_CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    # BLAS threads spin after each small product, on the cores that the simulator needs.
+    with progress_bar(run.plan.algorithm, loop.steps, visible) as show, threadpool_limits(1, "blas"):
+        Driver(loop, stopping, judge, run.plan.target_return is not None, run.commit, show).run(run.checkpoint)

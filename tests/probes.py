@@ -1,0 +1,120 @@
+"""Small environments whose right answers are known, and scripted demonstrators."""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+import tutee
+from tutee.core.trees import named
+
+
+class Counter(gym.Env):
+    """Counts 0, 1, 2, ... to its horizon and pays 1 a step."""
+
+    observation_space = spaces.Box(0, 1000, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, horizon=3, terminates=True, reward=1.0):
+        self.horizon, self.terminates, self.reward = horizon, terminates, reward
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.count += 1
+        ended = self.count >= self.horizon
+        return self.observe(), self.reward, ended and self.terminates, ended and not self.terminates, {}
+
+    def observe(self):
+        return np.array([self.count], np.float32)
+
+
+class SelfLoop(Counter):
+    def observe(self):
+        return np.zeros(1, np.float32)
+
+
+class Match(gym.Env):
+    """One step: pays for an action near the one that `answer` gives for a random observation."""
+
+    def __init__(self, observation_space, action_space, answer):
+        self.observation_space, self.action_space, self.answer = observation_space, action_space, answer
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.shown = self.observation_space.sample()
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        wanted, given = (spaces.flatten(self.action_space, one) for one in (self.answer(self.shown), action))
+        return self.shown, -float(np.abs(wanted - given).sum()), True, False, {}
+
+
+class Drift(gym.Env):
+    """A noisy point to hold near zero. It prints, as simulators do."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self, noise=0.05, reward_scale=1.0):
+        self.noise, self.reward_scale = noise, reward_scale
+        print("simulator ready")
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.age = self.np_random.uniform(-1, 1, 1), 0
+        return self.x, {}
+
+    def step(self, action):
+        self.x, self.age = self.x + 0.2 * action + self.np_random.normal(0, self.noise, 1), self.age + 1
+        return self.x, -abs(self.x[0]) * self.reward_scale, False, self.age == 25, {}
+
+
+gym.register("Drift-v0", Drift)
+
+
+def drift_expert(observation):
+    return np.clip(-3 * observation, -1, 1).astype(np.float32)
+
+
+def mountain_car_expert(observation):
+    return 2 if observation[1] >= 0 else 0
+
+
+def cart_pole_expert(observation):
+    return int(observation @ [0.02, 0.1, 1.0, 0.5] > 0)
+
+
+def demonstrate(env_id, expert, episodes, stride=1):
+    """D4RL-keyed arrays. Thinning keeps each episode's last row."""
+    env, rows = gym.make(env_id), []
+    for episode in range(episodes):
+        observation, steps = env.reset(seed=episode)[0], []
+        while not steps or not any(steps[-1][-2:]):
+            action = expert(observation)
+            following, *outcome = env.step(action)[:4]
+            steps.append((observation, action, following, *outcome))
+            observation = following
+        rows += steps[::-stride][::-1]
+    keys = ("observations", "actions", "next_observations", "rewards", "terminals", "timeouts")
+    return dict(zip(keys, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def clone(data, env=None, steps=400, **settings):
+    return tutee.imitate(data, env, "bc", steps=steps, settings=settings)
+
+
+def assert_same_arrays(first, second):
+    first, second = named(first), named(second)
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def assert_same_dataset(first, second):
+    assert_same_arrays(first.arrays(), second.arrays())
+    assert (first.observation_shape, first.action_shape) == (second.observation_shape, second.action_shape)

@@ -1,0 +1,95 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expert, mountain_car_expert
+
+import tutee
+from tutee.data.conform import conform
+from tutee.imitation.endings import demonstrated_endings
+
+UNAIDED = {"warm_start": 0, "cloning_weight": 0}
+
+
+@pytest.mark.parametrize("algo", ["gail", "gail-trpo"])
+def test_the_discriminator_alone_teaches_survival(algo):
+    demos = demonstrate("CartPole-v1", cart_pole_expert, episodes=2, stride=10)
+    policy = tutee.imitate(demos, "CartPole-v1", algo, steps=200_000, settings=UNAIDED)
+    assert tutee.evaluate(policy)["mean_return"] >= 450
+
+
+@pytest.mark.parametrize("stride", [1, 5])
+def test_the_same_defaults_reach_a_goal_and_end_by_themselves(stride):
+    policy = tutee.imitate(demonstrate("MountainCar-v0", mountain_car_expert, 4, stride), "MountainCar-v0")
+    assert policy.run.checkpoint.progress.ended == "no more progress"
+    assert tutee.evaluate(policy)["mean_return"] >= -128  # the script averages −120, and failing scores −200
+
+
+class Quit(gym.Env):
+    """Nothing to see or to gain: action 1 ends the episode. Only the endings tell demonstrators apart."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, 0.0, action == 1, False, {}
+
+
+gym.register("Quit-v0", Quit, max_episode_steps=20)
+
+
+@pytest.mark.parametrize("action", [0, 1])
+def test_episode_ends_leak_no_reward(action):
+    policy = tutee.imitate(demonstrate("Quit-v0", lambda _: action, 5), "Quit-v0", steps=20_480, settings=UNAIDED)
+    assert policy.act(np.zeros(200, int), deterministic=False).mean() == pytest.approx(action, abs=0.15)
+
+
+def test_the_reward_has_no_part_in_the_result():
+    demos, settings = demonstrate("Drift-v0", drift_expert, 4), {"check_every": 2048, "max_steps": 8192}
+    runs = [tutee.imitate(demos, "Drift-v0", env_args={"reward_scale": x}, settings=settings) for x in (1.0, np.nan)]
+    assert runs[0].steps == runs[1].steps
+    assert_same_arrays(*(run.run.checkpoint.policy for run in runs))
+
+
+def test_a_target_return_stops_the_run():
+    demos = demonstrate("CartPole-v1", cart_pole_expert, episodes=1, stride=10)
+    policy = tutee.imitate(demos, "CartPole-v1", target_return=400)
+    assert policy.run.checkpoint.progress.ended == "the target"
+    assert policy.metrics[-1]["check_return"] >= 400
+
+
+def test_hopper_learns_from_its_own_kind_of_data():
+    """The whole MuJoCo path: EnvPool to train, Gymnasium to record and to score."""
+    teacher = tutee.train("Hopper-v5", steps=60_000)
+    demos = tutee.record(teacher, episodes=4)
+    score = tutee.evaluate(tutee.imitate(demos, "Hopper-v5", steps=40_000))["mean_return"]
+    assert score >= 0.8 * demos.returns.mean() >= 150
+
+
+def rate_of(arrays, limit=200):
+    data = tutee.read(arrays)
+    return demonstrated_endings(conform(data, data.observation_space, data.action_space, "it", limit), limit).rate
+
+
+@pytest.mark.parametrize("stride", [1, 5])
+@pytest.mark.parametrize("flags", ["kept", "lost", "absent"])
+def test_the_ending_rate_survives_thinning_and_missing_flags(stride, flags):
+    whole, demos = (demonstrate("MountainCar-v0", mountain_car_expert, 8, one) for one in (1, stride))
+    if flags != "kept":
+        demos["timeouts"] = demos.pop("terminals")
+    if flags == "lost":
+        demos["terminals"] = np.zeros_like(demos["timeouts"])
+    trusted = flags == "lost" and stride == 1  # whole episodes that say they were cut short
+    assert rate_of(demos) == pytest.approx(0 if trusted else 8 / len(whole["actions"]), rel=0.15)
+
+
+def test_one_fall_among_thinned_episodes_stays_rare():
+    rows = np.arange(183)
+    flags = {"terminals": rows == 182, "timeouts": rows % 50 == 49}
+    assert rate_of({"obs": np.sin(rows), "action": np.cos(rows), **flags}, 1000) == pytest.approx(1 / 3660)
+
+
+def test_a_done_flag_at_the_time_limit_is_no_termination():
+    rows = np.arange(400)
+    assert rate_of({"obs": np.sin(rows), "action": np.cos(rows), "done": rows % 200 == 199}) == 0
