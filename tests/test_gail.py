@@ -75,7 +75,7 @@ def rate_of(arrays, limit=200):
 @pytest.mark.parametrize("stride", [1, 5])
 @pytest.mark.parametrize("flags", ["kept", "lost", "absent"])
 def test_the_ending_rate_survives_thinning_and_missing_flags(stride, flags):
-    whole, demos = (demonstrate("MountainCar-v0", mountain_car_expert, 8, one) for one in (1, stride))
+    whole, demos = (demonstrate("MountainCar-v0", lambda seen: 2 * (seen[1] > 0), 8, one) for one in (1, stride))
     if flags != "kept":
         demos["timeouts"] = demos.pop("terminals")
     if flags == "lost":

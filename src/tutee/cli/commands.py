@@ -49,7 +49,8 @@ def demo(
     result = tutee.demo(out, seed=seed)
     return result, (
         f"Learned {result['env']} from {result['demonstrated_steps']} demonstrated steps in {result['seconds']:.0f} s, "
-        f"without its reward.\n  tutee         {score_text(result)}\n  demonstrator  {result['demonstrator_return']:.1f}"
+        f"without its reward.\n  tutee         {score_text(result)}\n"
+        f"  demonstrator  {result['demonstrator_return']:.1f}"
     )
 
 

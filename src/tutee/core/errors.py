@@ -23,7 +23,8 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"{module} is not installed; it comes with tutee[{extra}]. In tutee's source folder, run: pip install '.[{extra}]'"
+            f"{module} is not installed; it comes with tutee[{extra}]. "
+            f"In tutee's source folder, run: pip install '.[{extra}]'"
         ) from error
 
 

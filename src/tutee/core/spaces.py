@@ -117,8 +117,7 @@ def bounds(space: Space) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and the highest row."""
     low, high = np.empty((2, width(space)), np.float32)
     for _, part, span in leaves(space):
-        is_box = isinstance(part, Box)
-        low[span], high[span] = (part.low, part.high) if is_box else (min(part.values), max(part.values))
+        low[span], high[span] = (part.low, part.high) if isinstance(part, Box) else (min(part.values), max(part.values))
     return low, high
 
 

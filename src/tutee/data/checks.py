@@ -58,8 +58,8 @@ def _jumps(data: Dataset) -> Iterator[str]:
         before, after = data.observations[row : row + 2, columns[column]]
         yield (
             f"{data.place(row + 1)}: {column_names(data.observation_space, 'observation')[columns[column]]} jumps from "
-            f"{before:.4g} to {after:.4g}, where steps are near {usual[column]:.2g} ({len(np.unique(jumps[:, 0])):,} such rows). "
-            "If a new episode starts there, mark it with an episode column or an end flag."
+            f"{before:.4g} to {after:.4g}, where steps are near {usual[column]:.2g} "
+            f"({len(np.unique(jumps[:, 0])):,} such rows). If a new episode starts there, add an episode column."
         )
 
 
@@ -85,7 +85,7 @@ def _rounding(data: Dataset) -> Iterator[str]:
     sample = _sample(data.observations)[:, columns].astype(float)
     coarse = (np.ptp(sample, axis=0) < 1000 * FLOAT32_STEP * np.abs(sample).max(0)) & (np.abs(sample).max(0) > 1e6)
     if names := [column_names(data.observation_space, "observation")[i] for i in columns[coarse]]:
-        yield f"{listing(names, 10)}: the values are too large to keep their small changes in float32. Subtract an offset."
+        yield f"{listing(names, 10)}: too large to keep their small changes in float32. Subtract an offset."
 
 
 def _whole_actions(data: Dataset) -> Iterator[str]:
@@ -107,7 +107,7 @@ def _rare_labels(data: Dataset) -> Iterator[str]:
         for name, part, _ in leaves(space):
             labels = part.labels if isinstance(part, Choice) else ()
             if slips := [label for label in labels if label[:-1] in labels and not label[-1].isalnum()]:
-                yield f"{name or role} has both {slips[0][:-1]!r} and {slips[0]!r}. If they are one category, spell them alike."
+                yield f"{name or role} has both {slips[0][:-1]!r} and {slips[0]!r}. If they are one, spell them alike."
 
 
 def _one_step(data: Dataset) -> Iterator[str]:

@@ -124,7 +124,7 @@ def _clipped(data: Dataset, owner: str) -> Dataset:
     if wild.any():
         raise _out_of_range(data, data.actions, data.action_space, "action", int(wild.argmax()), owner)
     share = (excess > 1e-5).mean()
-    note = f"{100 * share:.2g}% of the action values lie outside the bounds in {owner}; they were clipped, as a simulator does."
+    note = f"{100 * share:.2g}% of the action values lie outside the bounds in {owner}, and were clipped to them."
     return replace(data, actions=clipped, warnings=data.warnings + (note,) * bool(share))
 
 

@@ -24,8 +24,8 @@ def categories(name: str, pieces: list[Text]) -> tuple[Choice, list[np.ndarray]]
     spellings = {folded(label): label for label, _ in reversed(counts.most_common())}
     if len(spellings) > MOST_CATEGORIES or len(spellings) == counts.total() >= FEWEST_ROWS_FOR_IDS:
         raise InputError(
-            f"The column {name} holds {len(spellings):,} different texts, such as {next(iter(counts))[:60]!r}: too many "
-            f"for categories (at most {MOST_CATEGORIES:,}, and they must repeat). Leave it out, or make it a number."
+            f"The column {name} holds {len(spellings):,} different texts, such as {next(iter(counts))[:60]!r}. "
+            f"Categories must repeat, and number at most {MOST_CATEGORIES:,}. Leave it out, or make it a number."
         )
     order = {key: code for code, key in enumerate(sorted(spellings))}
     coded = [np.array([order[folded(label)] for label in labels], np.int32)[codes] for codes, labels in pieces]

@@ -38,18 +38,19 @@ def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Re
     if "next observation" not in values and all(length(column) == count + 1 for column in seen.values()):
         values["next observation"] = {name: _rows(column, slice(1, None)) for name, column in seen.items()}
         values["observation"] = {name: _rows(column, slice(-1)) for name, column in seen.items()}
-    named = {name: column for columns in values.values() for name, column in columns.items()}
-    for name, column in (named | {roles[role][0]: column for role, column in marks.items()}).items():
-        if length(column) != count:
+    lengths = {name: length(column) for columns in values.values() for name, column in columns.items()}
+    for name, rows in (lengths | {roles[role][0]: len(column) for role, column in marks.items()}).items():
+        if rows != count:
             raise InputError(
-                f"{table.source.name}: {name} has {length(column):,} rows, but {roles['action'][0]} has {count:,}. "
+                f"{table.source.name}: {name} has {rows:,} rows, but {roles['action'][0]} has {count:,}. "
                 "Each needs one row for each step."
             )
     source = table.source
     if (order := episode_order(marks, source)) is not None:
-        for columns in (marks, *values.values()):
+        marks = {role: column[order] for role, column in marks.items()}
+        for columns in values.values():
             for name, column in columns.items():
-                columns[name] = _rows(column, order)  # type: ignore[assignment]
+                columns[name] = _rows(column, order)
         source = source._replace(rows=order if source.rows is None else source.rows[order])
     endings = find_endings(marks, count)
     if len(endings.ignored) and not table.repeats_flags:

@@ -57,13 +57,11 @@ class Task:
         """This task for a policy with these spaces, or an error that says why they do not fit."""
         seen = column_order(self.observation_space, observation_space, "observation", self.name, "the policy")
         sent = column_order(action_space, self.action_space, "action", "The policy", self.name)
-        offered = {span.start: part for _, part, span in leaves(action_space)}
+        offered = {span.start: part for _, part, span in leaves(action_space) if isinstance(part, Choice)}
         for _, wanted, span in leaves(self.action_space):
             part = offered.get(span.start if sent is None else sent[span.start])
-            fits = (
-                isinstance(part, Choice) and not part.labels and set(part.values) <= set(getattr(wanted, "values", ()))
-            )
-            if (isinstance(wanted, Choice) and not fits) or getattr(part, "labels", ()):
+            unfit = isinstance(wanted, Choice) and (part is None or not set(part.values) <= set(wanted.values))
+            if unfit or (part is not None and part.labels):
                 raise InputError(
                     f"The policy's actions are not among those of {self.name}, which are {self.gym_spaces[1]}. "
                     "Train it again with --env, so that it takes the environment's own."

@@ -21,6 +21,7 @@ class Vector:
         self.observation_space = from_gymnasium(env.single_observation_space)
         self.action_space = from_gymnasium(env.single_action_space)
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._resetting: np.ndarray
         self._start(0)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:

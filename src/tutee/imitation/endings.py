@@ -18,8 +18,8 @@ class Endings(NamedTuple):
 def demonstrated_endings(data: Dataset, time_limit: int | None, stride: float = 0) -> Endings:
     lengths, terminated, thinning = data.lengths, data.terminated[data.ends], _thinning(data)
     unmarked = not terminated.any() and (not data.marks_terminations or (thinning or 1) > 1)
-    # A time limit gives episodes one length. Where most differ, the task itself ended them.
-    if unmarked and np.mean(lengths >= lengths.max() - 1) < 0.5 + 0.5 * (len(lengths) == 2):
+    # A time limit gives episodes one length, give or take a thinned row. Where most differ, the task itself ended them.
+    if unmarked and np.mean(lengths >= lengths.max() - (thinning != 1)) < 0.5 + 0.5 * (len(lengths) == 2):
         terminated = lengths < (time_limit or np.inf)
         log.warning(
             "No step is marked as terminal, but the episodes differ in length, so their ends count as the "

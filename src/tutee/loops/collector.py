@@ -17,12 +17,13 @@ class Collector:
 
     def collect(self, policy: Tree, rng: np.random.Generator, limit: int) -> Batch:
         """`[horizon, copy]` rows, of which at most `limit` are valid."""
-        env, rows, order = self.env, [], np.arange(self.copies)
+        env, order = self.env, np.arange(self.copies)
+        rows: list[tuple[np.ndarray, ...]] = []
         while limit > 0 and len(rows) < self.horizon:
             observation = env.observation
             actions = self.network(policy, observation).sample(rng)
             step = env.step(actions, order < limit)
-            limit -= np.count_nonzero(step.valid)
+            limit -= int(np.count_nonzero(step.valid))
             rows.append((observation, actions, *step))
             self._tally(step)
         taken = len(rows)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from tutee.loops.stopping import Judge, Standing, Stopping
 
 SAVE_EVERY_SECONDS = 5.0
 LOG_GROWTH = 1.01  # a row is logged once the steps have grown by this factor, so long logs stay small
-Row = dict[str, float | None]
+Row = dict[str, Any]  # numbers; a stored NaN comes back as None
 
 
 class Progress(Struct, frozen=True):
@@ -52,7 +52,7 @@ class Driver:
         """Go on from a checkpoint that the loop is at. However it ends, the last good one is saved."""
         origin, saved_at = time.perf_counter() - checkpoint.progress.seconds, time.perf_counter()
         checkpoint = checkpoint._replace(
-            metrics=tuple(row for row in checkpoint.metrics if (row["steps"] or 0) <= self.loop.steps)
+            metrics=tuple(row for row in checkpoint.metrics if row["steps"] <= self.loop.steps)
         )
         try:
             while not checkpoint.progress.ended:
@@ -91,7 +91,7 @@ class Driver:
         if self_stopping and standing.checks:
             policy = state["best"]
         seconds = time.perf_counter() - origin
-        if checked or ended or not metrics or loop.steps >= LOG_GROWTH * (metrics[-1]["steps"] or 0):
+        if checked or ended or not metrics or loop.steps >= LOG_GROWTH * metrics[-1]["steps"]:
             metrics = (*metrics, {"steps": loop.steps, "seconds": round(seconds, 3), **row})
         progress = replace(progress, steps=loop.steps, seconds=seconds, ended=ended, standing=standing)
         return Checkpoint(policy, state, progress, metrics)

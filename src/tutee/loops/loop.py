@@ -33,8 +33,8 @@ class Loop(ABC):
         )
         if not all_finite((self.learner.policy(state), metrics)):
             raise DivergedError(
-                f"Training diverged after {self.steps:,} steps: a weight or a loss is no longer finite. Start a new run "
-                "with a lower learning rate (--set rate=...), and check any rewards for NaN or huge values."
+                f"Training diverged after {self.steps:,} steps: a weight or a loss is no longer finite. Start a new "
+                "run with a lower learning rate (--set rate=...), and check any rewards for NaN or huge values."
             )
         self.state, self.steps, self.chunks = state, self.steps + steps, self.chunks + 1
         return {name: float(value) for name, value in metrics.items()}

@@ -40,4 +40,5 @@ class OfflineLoop(Loop):
         self.chunk = int(np.clip(CHUNK_BYTES // size, 1, LONGEST_CHUNK))
 
     def _run_chunk(self, limit: int, rng: np.random.Generator, key_bits: Any) -> tuple[Tree, Metrics, int]:
-        return *_updates(self.learner, self.state, self.draw(rng, self.chunk), limit, key_bits), limit
+        state, metrics = _updates(self.learner, self.state, self.draw(rng, self.chunk), limit, key_bits)
+        return state, metrics, limit

@@ -48,9 +48,9 @@ def shuffled_indices(key: Array, count: int, size: int, epochs: int) -> Array:
     shuffle needs a sort, which took a third of an update.
     """
     size, strides = min(size, count), np.arange(1, min(count, 2**31 // count - 1) + 1, dtype=np.int32)
-    strides = jnp.asarray(strides[np.gcd(strides, count) == 1])
+    coprime = jnp.asarray(strides[np.gcd(strides, count) == 1])
     picks, starts = jax.random.bits(key, (2, epochs, 1)) >> 1
-    orders = (starts.astype(int) % count + strides[picks % len(strides)] * jnp.arange(count - count % size)) % count
+    orders = (starts.astype(int) % count + coprime[picks % len(coprime)] * jnp.arange(count - count % size)) % count
     return orders.reshape(-1, size)
 
 

@@ -29,7 +29,7 @@ class Critic:
     critic_minibatch: Size = 256
 
     def init(self, space: Space, rng: np.random.Generator) -> Tree:
-        layers = init_mlp(rng, (feature_count(space), *self.critic_hidden, 1), 0.0)
+        layers = init_mlp(rng, (feature_count(space), *self.critic_hidden, 1), 0.01)
         weights = {"encoder": init_encoder(rng, space), "layers": layers}
         mean, variance = np.zeros((), np.float32), np.ones((), np.float32)
         return {"weights": weights, "moments": init_optimiser(weights), "mean": mean, "variance": variance}
@@ -63,9 +63,14 @@ def _predict(weights: Tree, space: Space, scaling: Tree, rows: Array) -> Array:
 
 
 def _rescaled(state: Tree, seen: tuple[Array, Array]) -> Tree:
-    """Move the targets' moments towards `seen`, and the last layer so that no value changes."""
-    share = jnp.where(state["moments"]["count"] == 0, 1.0, 1 - TARGET_MEMORY)
-    mean, variance = blend((state["mean"], state["variance"]), seen, share)
+    """Move the targets' moments towards `seen`, and the last layer so that no value changes.
+
+    An untrained critic has no values worth keeping: it starts at the first batch's mean.
+    """
+    untrained = state["moments"]["count"] == 0
+    state = state | {"mean": jnp.where(untrained, seen[0], state["mean"])}
+    state["variance"] = jnp.where(untrained, seen[1], state["variance"])
+    mean, variance = blend((state["mean"], state["variance"]), seen, 1 - TARGET_MEMORY)
     variance = jnp.maximum(variance, (1e-2 * mean) ** 2 + 1e-12)
     ratio, (*body, last) = jnp.sqrt(state["variance"] / variance), state["weights"]["layers"]
     last = {

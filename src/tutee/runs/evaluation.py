@@ -95,7 +95,8 @@ def record(
     )
     if write:
         spec = task.reference.spec if isinstance(task.source.target, str) else None
-        write(with_spaces(data, *map(from_gymnasium, task.gym_spaces), task.name), (*task.gym_spaces, spec))
+        seen, sent = task.gym_spaces
+        write(with_spaces(data, from_gymnasium(seen), from_gymnasium(sent), task.name), (seen, sent, spec))
     return data
 
 

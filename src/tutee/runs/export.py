@@ -74,11 +74,9 @@ def _model(policy: Policy) -> Any:
 
 def _traced(module: Any, rows: Any) -> Any:
     """A PyTorch module applied to a symbol, by taking over the nodes of its own export."""
-    import onnx
-    import torch
-
     from tutee.nets.tracing import OPSET
 
+    onnx, torch = require("onnx", "onnx"), require("torch", "vision")
     file, example = io.BytesIO(), torch.zeros(2, rows.shape[1])
     with warnings.catch_warnings(action="ignore"):
         options = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}, "opset_version": OPSET}

@@ -115,7 +115,7 @@ def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Ju
 
 
 def _drive(run: Run, loop: Loop, judge: Judge, stopping: Stopping, visible: bool) -> None:
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
         jax.config.update("jax_compilation_cache_max_size", COMPILATION_CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

@@ -47,7 +47,7 @@ def read_frame(frame: Any) -> Table:
 
 def as_arrow(cells: Any) -> Any:
     """Python objects as an Arrow array; a mixture of kinds goes through text, where the odd cell is named."""
-    first = next(iter(cells), None)
+    first = next(iter(cells), 0)
     try:
         return pa.array([cell.tolist() for cell in cells] if np.ndim(first) > 1 else cells, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):

@@ -32,7 +32,9 @@ class Layout(NamedTuple):
 
 def read_delimited(path: Path) -> Table:
     require_memory(path.stat().st_size, str(path), "Save it as Parquet, or use fewer rows.")
-    layout, malformed, skipped = _layout(path), [], []
+    layout = _layout(path)
+    malformed: list[arrow_csv.InvalidRow] = []
+    skipped: list[arrow_csv.InvalidRow] = []
 
     def on_odd_row(row: arrow_csv.InvalidRow) -> str:
         (malformed if row.text.strip(f' \t"`{layout.delimiter}') else skipped).append(row)

@@ -22,11 +22,11 @@ def decode_images(images: Sequence[Path | bytes]) -> np.ndarray:
             with Image.open(io.BytesIO(item) if isinstance(item, bytes) else item) as image:
                 shape = (image.height, image.width, 3)
                 if row == 0:
-                    require_memory(len(images) * np.prod(shape), "A column of images")
+                    require_memory(len(images) * image.height * image.width * 3, "A column of images")
                     frames = np.empty((len(images), *shape), np.uint8)
                 if shape != frames.shape[1:]:
                     raise CellError(row, f"the image has shape {shape}, the first {frames.shape[1:]}. Resize them")
-                frames[row] = image.convert("RGB")
+                frames[row] = np.asarray(image.convert("RGB"))
         except (OSError, Image.DecompressionBombError) as error:
             raise CellError(row, f"its image cannot be read ({error}). Supply it, or leave the column out") from error
     return frames

@@ -1,0 +1,89 @@
+"""What the benchmarks share: timed commands, and results that survive an interruption."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+TARGETS = {"Hopper": 3170, "HalfCheetah": 3410, "Walker2d": 4320, "Ant": 3830}
+EVALUATION_SEED = 1000
+
+
+class Finished(NamedTuple):
+    output: str
+    seconds: float
+    megabytes: float
+
+
+def run(*line: Any, **variables: Any) -> Finished:
+    """A whole process: start-up, compilation and exit are inside its time and its peak memory."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        began, environment = time.perf_counter(), os.environ | {key: str(value) for key, value in variables.items()}
+        process = subprocess.Popen(list(map(str, line)), stdout=output, stderr=errors, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(errors.read())
+        return Finished(output.read(), seconds, usage.ru_maxrss * 1024 / 1e6)
+
+
+def tutee(*arguments: Any, **variables: Any) -> dict[str, Any]:
+    finished = run(sys.executable, "-m", "tutee", *arguments, "--json", **variables)
+    return json.loads(finished.output) | {"process_seconds": finished.seconds, "megabytes": finished.megabytes}
+
+
+def env_options(task: str) -> list[str]:
+    """Ant's demonstrator never saw contact forces."""
+    return ["--env", f"{task}-v5", *["--env-arg", "include_cfrc_ext_in_observation=false"] * (task == "Ant")]
+
+
+class Bench:
+    def __init__(self, description: str | None, *peers: str) -> None:
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("work", type=Path, help="a folder for data and results; finished cases are not run again")
+        parser.add_argument("--shared", type=Path, default=Path("../shared"), help="experts, datasets and peer scripts")
+        for peer in peers:
+            parser.add_argument(f"--{peer}", type=Path, required=True, help=f"the Python of a venv that has {peer}")
+        self.options = parser.parse_args()
+        self.work, self.shared = self.options.work, self.options.shared
+        self.work.mkdir(parents=True, exist_ok=True)
+
+    def once(self, name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
+        path = self.work / f"{name}.json"
+        if not path.exists():
+            path.write_text(json.dumps(measure(*arguments)))
+            print(name, path.read_text(), file=sys.stderr)
+        return json.loads(path.read_text())
+
+    def sparse(self, task: str, seed: int) -> Path:
+        path = self.work / f"{task}-{seed}.npz"
+        if not path.exists():
+            run(sys.executable, self.shared / "tools" / "make_dataset.py", task, "sparse", path, "--seed", seed)
+        return path
+
+    def imitate(self, data: Path, *options: Any, **variables: Any) -> dict[str, Any]:
+        """Train, then score the stored policy on 50 episodes that played no part in the run."""
+        with tempfile.TemporaryDirectory() as folder:
+            trained = tutee("imitate", data, "--out", folder, *options, **variables)
+            score = tutee("evaluate", folder, "--episodes", 50, "--seed", EVALUATION_SEED)
+        return {key: trained[key] for key in ("steps", "ended", "process_seconds", "megabytes")} | {
+            "return": score["mean_return"]
+        }
+
+
+def each(results: Iterable[dict[str, Any]], key: str, form: str = ".0f") -> str:
+    return ", ".join(format(result[key], form) for result in results)
+
+
+def table(header: list[str], rows: Iterable[Iterable[Any]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print()
