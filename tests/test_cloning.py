@@ -127,7 +127,10 @@ def test_act_takes_columns_by_name(traffic):
     [
         ({"speed": 1}, "Missing light"),
         ({"speed": 1, "light": "amber"}, "'amber' is not a known light. Use one of: green, red"),
-        ({"speed": np.nan, "light": "red"}, "speed is NaN"),
+        ({"speed": np.nan, "light": "red"}, "speed is nan"),
+        ({"speed": 1, "light": 1}, "'1' is not a known light"),
+        ([1, 0.5], "light is 0.5"),
+        (([1, 0], {}), "first part"),
         ({"speed": "fast", "light": "red"}, "Expected numbers"),
         ([1, 2, 3], r"shape \(2,\).*\(3,\)"),
     ],
@@ -144,3 +147,29 @@ def test_dict_observations_match_the_environment_by_name():
     data = {"observations": {"b": seen[0], "a": seen[1]}, "actions": seen[0]}
     assert tutee.evaluate(clone(data, make))["mean_return"] > -0.5
     assert tutee.evaluate(clone(data), make)["mean_return"] > -0.5
+
+
+def test_flat_columns_find_their_part_of_a_dict():
+    def make():
+        return Match(
+            spaces.Dict(pos=spaces.Box(-3, 3, (2,)), goal=spaces.Box(-3, 3, (1,))),
+            spaces.Box(-3, 3, (1,)),
+            lambda x: x["pos"][1:],
+        )
+
+    frame = pd.DataFrame(
+        np.random.default_rng(0).uniform(-3, 3, (500, 3)), columns=["obs_pos_x", "obs_pos_y", "obs_goal"]
+    )
+    frame["action"] = frame.obs_pos_y
+    for policy in (clone(frame, make), clone(frame)):
+        assert tutee.evaluate(policy, make)["mean_return"] > -0.2
+        assert policy.act(frame.iloc[0, ::-1]) == pytest.approx(frame.action[0], abs=0.2)
+        np.testing.assert_allclose(policy.act(frame)[:, 0], frame.action, atol=0.5)
+    with pytest.raises(tutee.InputError, match="Start each column's name with its part's name"):
+        clone(frame.rename(columns={"obs_goal": "obs_target"}), make)
+
+
+def test_a_frame_inside_a_dict_keeps_its_names():
+    frame = pd.DataFrame(X, columns=["x", "y"])
+    policy = clone({"observations": frame, "actions": frame.x}, steps=100)
+    np.testing.assert_array_equal(policy.act(frame[["y", "x"]]), policy.act(X))

@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from probes import demonstrate, drift_expert
 
 import tutee
-from tutee.core.settings import parse_assignments
+from tutee.core.settings import flat, parse_assignments
+from tutee.runs.recipes import RECIPES
 
 
 def result_of(process):
@@ -83,3 +85,12 @@ def test_a_missing_extra_names_its_install_command(car_run, tmp_path, monkeypatc
 def test_assignments_are_toml_or_text():
     parsed = parse_assignments(["a=1e-3", "b=[1, 2]", "c=False", "d=some/folder", "e = x=y"], "--set")
     assert parsed == {"a": 0.001, "b": [1, 2], "c": False, "d": "some/folder", "e": "x=y"}
+
+
+def test_the_settings_page_lists_every_default():
+    lines = (Path(__file__).parents[1] / "docs" / "settings.md").read_text("utf-8").splitlines()
+    header, *rows = [[cell.strip(" `") for cell in line.split("|")[1:-2]] for line in lines if line.startswith("| ")]
+    for column, algorithm in enumerate(header[1:], 1):
+        defaults = {name: json.dumps(value) for name, value in flat(RECIPES[algorithm].defaults).items()}
+        assert {row[0]: row[column] for row in rows if row[column] != "–"} == defaults
+    assert header[1:] == list(RECIPES)

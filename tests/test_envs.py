@@ -61,8 +61,20 @@ def test_short_episodes_are_not_favoured(any_policy):
     assert tutee.evaluate(any_policy, make, episodes=10)["mean_return"] == 50.5
 
 
-def test_an_endless_environment_is_cut(any_policy):
+def test_an_endless_environment_is_cut_with_a_warning(any_policy, caplog):
     assert tutee.evaluate(any_policy, lambda: Counter(np.inf), episodes=1)["mean_length"] == 10_000
+    assert "max_episode_steps" in caplog.text
+
+
+def test_an_environment_that_does_not_fit_gives_no_score(any_policy):
+    with pytest.raises(tutee.InputError, match="observation_0 is nan"):
+        tutee.evaluate(any_policy, Broken)
+    with pytest.raises(tutee.InputError, match="range from -50 to 50"):
+        tutee.evaluate(clone({"obs": [0.5, 1.5], "action": [-50.0, 50.0]}, steps=1), "probes:Drift-v0")
+    with pytest.raises(tutee.InputError, match="takes text in obs"):
+        tutee.evaluate(clone({"obs": ["a", "b"], "action": [0, 1]}, steps=1), Counter)
+    with pytest.raises(tutee.InputError, match="not among those of Counter"):
+        tutee.evaluate(clone({"obs": [0.5, 1.5], "action": [0, 7]}, steps=1), Counter)
 
 
 @pytest.mark.parametrize("target", ["probes:Drift-v0", "CartPole-v1", "Hopper-v5", "Blackjack-v1"])
@@ -86,7 +98,7 @@ def test_an_unseeded_environment_starts_new_episodes_on_restore():
 
 POOLED = [
     ("Hopper-v5", {}),
-    ("Hopper-v5", {"terminate_when_unhealthy": False, "max_episode_steps": 20}),
+    ("Hopper-v5", {"terminate_when_unhealthy": False, "max_episode_steps": 5}),
     ("HalfCheetah-v5", {}),
     ("Walker2d-v5", {}),
     ("Ant-v5", {"include_cfrc_ext_in_observation": False}),
@@ -100,15 +112,15 @@ POOLED = [
 
 @pytest.mark.parametrize(("name", "options"), POOLED)
 def test_envpool_steps_as_gymnasium_does(name, options):
-    """The two may hold different MuJoCo versions, whose rounding drifts apart through contacts."""
+    """Over a few steps only: contacts magnify a rounding difference about tenfold in each."""
     task = Task(EnvSource(name, options | {"reset_noise_scale": 0.0}))
     pooled, plain = (task.open(1, 0, tuned=tuned) for tuned in (True, False))
     assert isinstance(pooled.simulator, Pool)
     for actions in np.random.default_rng(0).uniform(
-        *bounds(task.action_space), (25, 1, len(bounds(task.action_space)[0]))
+        *bounds(task.action_space), (8, 1, len(bounds(task.action_space)[0]))
     ):
         ours, theirs = (env.step(actions.astype(np.float32), np.ones(1, bool)) for env in (pooled, plain))
-        np.testing.assert_allclose(ours.next_observation, theirs.next_observation, atol=0.02, rtol=0.02)
+        np.testing.assert_allclose(ours.next_observation, theirs.next_observation, atol=0.01)
         assert (ours.terminated, ours.truncated) == (theirs.terminated, theirs.truncated)
 
 
@@ -170,6 +182,11 @@ class OldStyle(Counter):
         return super().step(action)[:4]
 
 
+class NoSeed(Counter):
+    def reset(self):
+        return super().reset()
+
+
 class Wordy(Counter):
     observation_space = spaces.Text(5)
 
@@ -182,8 +199,10 @@ class Wordy(Counter):
         ("os:getcwd", "Could not make"),
         (Counter(), "lambda"),
         (lambda only=Counter(): only, "same environment twice"),  # noqa: B008
-        (Broken, "NaN or infinity in observation_0"),
+        (Broken, "observation_0 is nan"),
         (OldStyle, "terminated, truncated"),
+        (NoSeed, "seed and options"),
+        (gym.Env, "must set both"),
         (Wordy, "cannot use the space Text"),
     ],
 )

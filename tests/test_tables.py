@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,8 @@ AS_SAVED = {
     "quoted decimal commas": "\n".join('"' + line.replace(";", '","') + '"' for line in EUROPEAN.splitlines()),
     "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
     "spaces": CLEAN.replace(",", " "),
+    "aligned, as np.savetxt heads it": "# " + CLEAN.replace(",", "   "),
+    "a title as wide as the table": "Robot,UR5,rate,500,by,me,at,lab\n" + CLEAN,
     "BOM": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -68,7 +71,9 @@ def test_a_table_as_people_save_it_reads_the_same(read_text, variant):
     assert_same_dataset(read_text(AS_SAVED[variant], "Other.CSV"), read_text(CLEAN))
 
 
-@pytest.mark.parametrize("suffix", [".parquet", ".jsonl", ".json", ".tsv", "frame", "indexed", "dict"])
+@pytest.mark.parametrize(
+    "suffix", [".parquet", ".jsonl", ".json", ".tsv", ".JSON", "frame", "indexed", "list", "dict", "records", "zipped"]
+)
 def test_every_table_format_reads_the_same(read_text, tmp_path, suffix):
     clean, frame, path = read_text(CLEAN), pd.read_csv(tmp_path / "log.csv"), tmp_path / f"log{suffix}"
     sources = {
@@ -78,7 +83,9 @@ def test_every_table_format_reads_the_same(read_text, tmp_path, suffix):
         ".tsv": lambda: frame.to_csv(path, sep="\t"),
         "frame": lambda: frame,
         "indexed": lambda: frame.set_index(["episode", "step"]),
-        "dict": lambda: frame.to_dict("list"),
+        ".JSON": lambda: frame.to_json(path),
+        **{orient: partial(frame.to_dict, orient) for orient in ("list", "dict", "records")},
+        "zipped": lambda: dict(zip(frame, zip(*frame.to_numpy(), strict=True), strict=True)),
     }
     made = sources[suffix]()
     assert_same_dataset(tutee.read(path if made is None else made), clean)

@@ -1,10 +1,15 @@
 """Whether the rows of one space can serve as the rows of another."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
 import numpy as np
 
 from tutee.core.errors import InputError, listing
 from tutee.core.names import without_stem
-from tutee.core.spaces import Group, Space, array_shape, column_names, width
+from tutee.core.spaces import Group, Space, array_shape, column_names, leaves, width
 
 
 def column_order(given: Space, wanted: Space, role: str, giver: str, taker: str) -> np.ndarray | None:
@@ -20,18 +25,35 @@ def column_order(given: Space, wanted: Space, role: str, giver: str, taker: str)
         )
     if given == wanted or not any(isinstance(space, Group) or getattr(space, "names", ()) for space in (given, wanted)):
         return None
-    ours, theirs = ([without_stem(name) for name in column_names(space, role)] for space in (given, wanted))
+    ours, theirs = _names(given, wanted, role), _names(wanted, given, role)
     places = {name: place for place, name in enumerate(ours)}
-    if ours != theirs and len(places) == len(ours) and places.keys() == set(theirs):
+    if ours == theirs:
+        return None
+    if len(places) == len(ours) and places.keys() == set(theirs):
         return np.array([places[name] for name in theirs])
-    if (
-        ours != theirs
-        and isinstance(given, Group)
-        and isinstance(wanted, Group)
-        and given.form == wanted.form == "dict"
-    ):
+    is_named = [not all(name.isdigit() for name in names) for names in (ours, theirs)]
+    if all(is_named) and any(_is_dict(space) and len(leaves(space)) > 1 for space in (given, wanted)):
         raise InputError(
-            f"{giver} has the {role} parts {listing(given.keys)}, but {taker} has {listing(wanted.keys)}. "
-            "Give them the same names and shapes."
+            f"{giver} has the {role}s {listing(ours)}, but {taker} has {listing(theirs)}. Start each column's "
+            "name with its part's name, or number the columns in that order."
         )
     return None
+
+
+def _is_dict(space: Space) -> bool:
+    return isinstance(space, Group) and space.form == "dict"
+
+
+def _names(space: Space, other: Space, role: str) -> list[str]:
+    """Names to match by. Against a dict, `pos_x` and `pos_y` are the entries 0 and 1 of its part `pos`."""
+    if _is_dict(space):
+        sized = [(without_stem(name), width(part)) for name, part, _ in leaves(space)]
+    else:
+        sized = [(without_stem(name), 1) for name in column_names(space, role)]
+    parts = sorted((without_stem(leaf.name) for leaf in leaves(other) if _is_dict(other)), key=len, reverse=True)
+    counters: dict[str, Iterator[int]] = defaultdict(count)
+    names = []
+    for name, size in sized:
+        part = next((part for part in parts if re.match(rf"{part}(_|\d|$)", name)), name if _is_dict(space) else None)
+        names += [name if part is None else f"{part}_{next(counters[part])}" for _ in range(size)]
+    return names

@@ -6,7 +6,18 @@ import numpy as np
 
 from tutee.core.errors import InputError, listing
 from tutee.core.names import folded, without_stem
-from tutee.core.spaces import Box, Choice, Group, Space, array_shape, leaves, width
+from tutee.core.spaces import (
+    UNBOUNDED,
+    Box,
+    Choice,
+    Group,
+    Space,
+    array_shape,
+    choice_leaves,
+    column_names,
+    leaves,
+    width,
+)
 
 _NUMBER = Box(())
 
@@ -19,12 +30,19 @@ def to_rows(space: Space, value: Any, name: str = "") -> np.ndarray:
         if len(value) != len(space.parts):
             raise InputError(f"Expected a tuple of {len(space.parts)} parts, but got {len(value)}.")
         return _joined([to_rows(part, item) for part, item in zip(space.parts, value, strict=True)])
-    array, shape = np.asarray(value), array_shape(space)
+    shape = array_shape(space)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"Expected an array of shape {shape}. Of what reset returns, pass the first part.") from error
+    if shape == (1,) and array.ndim < 2 and array.shape != shape:
+        array = array[..., None]
     lead = array.ndim - len(shape)
     if lead not in (0, 1) or array.shape[lead:] != shape:
         raise InputError(f"Expected shape {shape}, or a batch of those, but got shape {array.shape}.")
     rows = array.reshape(*array.shape[:lead], width(space))
-    return _coded(space, rows, name) if rows.dtype.kind in "OUT" else rows
+    is_text = rows.dtype.kind in "OUT" or (name and isinstance(space, Choice) and space.labels)
+    return _coded(space, rows, name) if is_text else rows
 
 
 def from_rows(space: Space, rows: np.ndarray, clip: bool = True) -> Any:
@@ -67,9 +85,10 @@ def _by_name(space: Space, value: Any) -> np.ndarray:
     if len(given) < len(wanted):
         spelled = {without_stem(str(key)): key for key in value.keys()}  # noqa: SIM118 (a Series iterates values)
         given = {name: spelled[without_stem(name)] for name in wanted if without_stem(name) in spelled} | given
-    if missing := [name for name in wanted if name not in given]:
+    spread = [name for name, part in wanted.items() if name not in given and isinstance(part, Box) and part.names]
+    if missing := [name for name in wanted if name not in given and name not in spread]:
         raise InputError(f"Missing {listing(missing)}. Expected these names: {listing(wanted)}.")
-    items = [_stacked(value[given[name]], part) for name, part in wanted.items()]
+    items = [_stacked(value[given[name]], part) if name in given else value for name, part in wanted.items()]
     if isinstance(space, Box) and all(isinstance(item, int | float) for item in items):
         return np.array(items)  # a control loop's usual call, several times faster than the general way
     return _joined([to_rows(part, item, name) for (name, part), item in zip(wanted.items(), items, strict=True)])
@@ -79,7 +98,8 @@ def _stacked(item: Any, space: Space) -> Any:
     """A DataFrame column as an array, also where each of its cells holds an array."""
     if not hasattr(item, "to_numpy"):
         return item
-    return np.stack(item.to_numpy()) if space.shape else item.to_numpy()
+    cells = item.to_numpy()
+    return np.stack(cells) if space.shape and cells.dtype == object else cells[:, None] if space.shape else cells
 
 
 def _joined(pieces: list[np.ndarray]) -> np.ndarray:
@@ -104,3 +124,14 @@ def _coded(space: Space, cells: np.ndarray, name: str) -> np.ndarray:
         return cells.astype(np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"Expected numbers: {error}.") from error
+
+
+def check_observations(space: Space, rows: np.ndarray) -> None:
+    """Refuses rows that a policy has no safe action for."""
+    usable = np.abs(rows) <= UNBOUNDED
+    for _, part, span in choice_leaves(space):
+        usable[..., span] = (rows[..., span] == part.values).any(-1, keepdims=True)
+    if not usable.all():
+        cell = tuple(np.argwhere(~usable)[0])
+        name = column_names(space, "observation")[cell[-1]]
+        raise InputError(f"{name} is {rows[cell]}, which is not a usable value for it. Check where it comes from.")

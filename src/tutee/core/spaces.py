@@ -83,6 +83,11 @@ def leaves(space: Space, name: str = "", start: int = 0) -> tuple[Leaf, ...]:
     return tuple(found)
 
 
+@cache
+def choice_leaves(space: Space) -> tuple[tuple[str, Choice, slice], ...]:
+    return tuple((name, part, span) for name, part, span in leaves(space) if isinstance(part, Choice))
+
+
 def is_image(space: Space) -> bool:
     return isinstance(space, Box) and space.is_image
 

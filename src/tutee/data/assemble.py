@@ -8,7 +8,7 @@ import numpy as np
 
 from tutee.core.errors import InputError, listing
 from tutee.core.memory import require_memory
-from tutee.core.names import simplified
+from tutee.core.names import without_stem
 from tutee.core.spaces import Choice, Space, row_dtype, width
 from tutee.data.checks import suspicions
 from tutee.data.conform import with_spaces
@@ -66,17 +66,15 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
 
 
 def _aligned(recordings: list[Recording], role: str) -> dict[str, list[Any]]:
-    """Each column's pieces, one from each file. Columns match by name, unless the role has only one."""
+    """Each column's pieces, one from each file. Columns match by name."""
     first = recordings[0]
     pieces: dict[str, list[Any]] = {name: [] for name in first.values[role]}
     for recording in recordings:
         own = recording.values.pop(role)
-        spelled = {simplified(name): name for name in own}
-        names = (
-            list(own)
-            if len(own) == len(pieces) == 1
-            else [name if name in own else spelled.get(simplified(name)) for name in pieces]
-        )
+        spelled = {without_stem(name): name for name in own}
+        if role not in ("observation", "action") and len(own) == 1:  # rewards and successors go by many names
+            spelled = dict.fromkeys(map(without_stem, pieces), next(iter(own)))
+        names = [name if name in own else spelled.get(without_stem(name)) for name in pieces]
         if len(own) != len(pieces) or None in names:
             raise InputError(
                 f"{recording.source.name} has the {role} columns {listing(own)}, but {first.source.name} has "

@@ -111,6 +111,8 @@ def _rare_labels(data: Dataset) -> Iterator[str]:
 
 
 def _one_step(data: Dataset) -> Iterator[str]:
+    if len(data) == 1:
+        yield f"{data.name} holds a single step. If it should hold more, write one row or one line for each."
     single = data.starts[data.lengths == 1]
     if 2 < len(single) < len(data) / 2:
         yield (

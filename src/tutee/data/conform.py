@@ -1,6 +1,7 @@
 """A dataset in the spaces that an environment, a policy or its own file declares. Declared spaces win."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from tutee.core.spaces import (
     UNBOUNDED,
     Box,
     Choice,
+    Group,
     Space,
     bounds,
     column_names,
     leaves,
     real_columns,
     row_dtype,
+    width,
 )
 from tutee.data.dataset import Dataset
 
@@ -49,18 +52,27 @@ def with_spaces(data: Dataset, observation_space: Space, action_space: Space, ow
         observations=converted(data.observations, *seen),
         next_observations=converted(data.next_observations, *seen),
         actions=converted(data.actions, data.action_space, action_space, "action").astype(np.float32, copy=False),
-        observation_space=_with_names(observation_space, data.observation_space),
-        action_space=_with_names(action_space, data.action_space),
+        observation_space=_with_names(observation_space, data.observation_space, "observation"),
+        action_space=_with_names(action_space, data.action_space, "action"),
         warnings=tuple(warning for warning in data.warnings if "--action-type" not in warning),
     )
     return _clipped(data, owner)
 
 
-def _with_names(space: Space, source: Space) -> Space:
+def _with_names(space: Space, source: Space, role: str) -> Space:
     """So that `act` still takes the data's columns by name."""
     if isinstance(space, Box) and isinstance(source, Box) and not space.names and len(space.shape) == 1:
         return structs.replace(space, names=source.names, key=source.key)
-    return space
+    if not isinstance(space, Group) or space.form != "dict" or not getattr(source, "names", ()):
+        return space
+    order = column_order(source, space, role, "", "")
+    names = iter(np.array(column_names(source, role))[slice(None) if order is None else order].tolist())
+    groups = [tuple(islice(names, width(part))) for part in space.parts]
+    parts = (
+        structs.replace(part, names=own) if isinstance(part, Box) and len(part.shape) == 1 else part
+        for part, own in zip(space.parts, groups, strict=True)
+    )
+    return structs.replace(space, parts=tuple(parts))
 
 
 def _converted(data: Dataset, rows: np.ndarray, given: Space, wanted: Space, role: str, owner: str) -> np.ndarray:
@@ -79,7 +91,8 @@ def _converted(data: Dataset, rows: np.ndarray, given: Space, wanted: Space, rol
             found = labels[int(column[odd[0]])] if labels else f"{column[odd[0]]:g}"
             raise InputError(
                 f"{data.place(odd[0])}, column {column_names(wanted, role)[span.start]}: {found} is not one of the "
-                f"{role}s of {owner}, which are {listing(part.labels or part.values)}. Correct it, or check --env."
+                f"{role}s of {owner}, which are {listing(part.labels or part.values)}. "
+                "Correct it, or check that the two belong together."
             )
         if labels:
             rows[:, span.start] = values
@@ -113,12 +126,16 @@ def _half_ranges(space: Space) -> np.ndarray:
     return np.where((low > -UNBOUNDED) & (high < UNBOUNDED) & (high > low), (high - low) / 2, 1.0)
 
 
+def overshoot(space: Space, rows: np.ndarray) -> np.ndarray:
+    """How far each value lies beyond its bounds, in half-ranges."""
+    return np.abs(rows - np.clip(rows, *bounds(space))) / _half_ranges(space).astype(np.float32)
+
+
 def _clipped(data: Dataset, owner: str) -> Dataset:
-    low, high = bounds(data.action_space)
-    clipped = np.clip(data.actions, low, high)
+    clipped = np.clip(data.actions, *bounds(data.action_space))
     if np.array_equal(clipped, data.actions):
         return data
-    excess = np.abs(data.actions - clipped) / _half_ranges(data.action_space).astype(np.float32)
+    excess = overshoot(data.action_space, data.actions)
     reach = np.where(excess > 0, 1 + excess, 0)
     wild = (reach.max(0) > LARGEST_ACTION) | (np.sqrt((reach**2).mean(0)) > LARGEST_TYPICAL_ACTION)
     if wild.any():

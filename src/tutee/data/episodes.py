@@ -46,10 +46,17 @@ def find_endings(marks: dict[str, np.ndarray], count: int) -> Endings:
     ends[-1] = True
     if "episode" in marks:
         ends[:-1] |= marks["episode"][1:] != marks["episode"][:-1]
-    elif "step" in marks:
-        ends[:-1] |= marks["step"][1:] < marks["step"][:-1]
+    elif "step" in marks and _restarts(marks["step"]):
+        ends[:-1] |= marks["step"][1:] <= marks["step"][:-1]
     if "first" in marks:
         ends[:-1] |= marks["first"][1:]
     if not marks.keys() & {"episode", "first", "last"}:
         ends |= flagged
     return Endings(ends & terminal, ends & ~terminal, np.flatnonzero(flagged & ~ends))
+
+
+def _restarts(step: np.ndarray) -> bool:
+    """Whether a column only ever rises, or falls back to within one rise of its lowest value."""
+    changes = np.diff(step.astype(np.int64))
+    rises = changes[changes > 0]
+    return bool(len(rises) and (step[1:][changes <= 0] < step.min() + np.median(rises)).all())

@@ -15,7 +15,7 @@ from tutee.core.names import natural_key
 from tutee.core.settings import Few, checked
 from tutee.data.assemble import assemble
 from tutee.data.dataset import Dataset
-from tutee.data.formats.arrays import read_mapping
+from tutee.data.formats.arrays import are_steps, read_mapping
 from tutee.data.formats.minari import minari_folder, minari_root, read_minari
 from tutee.data.roles import Names, Selection
 from tutee.data.table import Table
@@ -49,10 +49,12 @@ def read(
     action_type = checked("action_type", action_type, Literal["discrete", "continuous"] | None)
     selection = Selection(obs, action, reward, episode, action_type, checked("shrink", shrink, Few))
     if isinstance(data, Dataset):
-        if selection != Selection():
+        if any(option is not None for option in (obs, action, reward, episode, action_type)) or shrink > 1:
             raise InputError("This dataset has been read already. Choose its columns in the first call to read.")
         return data
     sources = list(data) if isinstance(data, list | tuple) else [data]
+    if are_steps(sources):
+        sources = [{key: [step.get(key) for step in sources] for key in sources[0]}]
     if not sources:
         raise InputError("No data was given. Name at least one file.")
     tables = [table for source in sources for table in _tables(source, selection)]
@@ -63,7 +65,9 @@ def read(
 def _tables(source: Any, selection: Selection) -> list[Table]:
     if isinstance(source, Mapping):
         return [read_mapping(source)]
-    if hasattr(source, "columns") and not isinstance(source, Dataset):
+    if isinstance(source, Dataset):
+        raise InputError("Datasets that have been read cannot be joined. Pass their files or frames in one list.")
+    if hasattr(source, "columns"):
         return [_reader("arrow", "read_frame")(source)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(

@@ -25,6 +25,8 @@ class Recording:
 
 
 def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Recording:
+    if "step" in roles and not _counts_steps(table, roles["step"][0]):
+        del roles["step"]
     marks = {role: _marks(table, role, names) for role, names in roles.items() if role not in STEP_ROLES}
     values = {
         role: {name: _load(table, name, role, marks, shrink) for name in roles[role]}
@@ -63,6 +65,17 @@ def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Re
 
 def length(column: Values) -> int:
     return len(column.codes if isinstance(column, Text) else column)
+
+
+def _counts_steps(table: Table, name: str) -> bool:
+    """`t` may be a temperature, `frame` a coordinate frame, and `time_step` a duration."""
+    try:
+        values = table.columns[name].load()
+    except CellError:
+        return True  # reported when it is loaded
+    if isinstance(values, Text) or values.dtype.kind not in "iuf":
+        return False
+    return bool((values == np.round(values)).all() and (len(values) == 1 or values.min() < values.max()))
 
 
 def _rows(column: Values, rows: Any) -> Values:

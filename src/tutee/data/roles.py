@@ -1,16 +1,16 @@
 """Which column is what: from the user's options, else from conventional names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Any, Literal
 
 from tutee.core.errors import InputError, listing
-from tutee.core.names import ACTION_STEM, OBSERVATION_STEM, simplified, without_stem
+from tutee.core.names import ACTION_STEM, OBSERVATION_STEM, simplified
 from tutee.data.table import Table
 
-Names = str | Sequence[str] | None
+Names = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -25,70 +25,94 @@ class Selection:
     shrink: int = 1
 
 
-_SUFFIX = r"(\d+|_.+)?"
+_SUFFIX, _ID = r"(\d+|_.+)?", "(_?(id|index|idx|num|number|no))?"
 # For each role, patterns on simplified names. The first that matches any column decides.
 CONVENTIONS = {
-    "observation": (rf"(obs|observations?){_SUFFIX}", rf"states?{_SUFFIX}", r"[os]_?\d+|[os]"),
-    "action": (rf"{ACTION_STEM}(_?\d+)?", rf"{ACTION_STEM}_.+", r"[au]_?\d+|[au]"),
+    "action": (ACTION_STEM, ACTION_STEM + _SUFFIX, r"[au](_?\d+)?"),
     "reward": ("rewards?", "rews?|r|next_reward"),
-    "episode": ("(episode|eps?|trajectory|traj|demo|rollout|trial)(_?(id|index|idx|num|number|no))?",),
-    "step": ("(step|time_?step|frame)(_?(id|index|idx|num|number|no))?", "t"),
+    "episode": (f"episode{_ID}", f"(trajectory|traj|demo|rollout|trial|ep){_ID}|eps_id"),
+    "step": (f"step{_ID}", f"time_?step{_ID}", f"frame{_ID}", "t"),
     "first": ("episode_starts?|is_first",),
     "last": ("episode_terminals|is_last",),
-    "terminated": ("terminateds?|terminals?|terminations?|is_terminal",),
-    "truncated": ("truncateds?|truncations?|time_?outs?",),
-    "done": ("dones?|is_done|next_done",),
+    "terminated": ("(is_)?(terminateds?|terminals?|terminations?)",),
+    "truncated": ("(is_)?(truncateds?|truncations?|time_?outs?)",),
+    "done": ("(is_|next_)?dones?",),
     "propensity": ("propensity(_score)?|pscore",),
+    "observation": (f"(obs|observations?){_SUFFIX}", f"states?{_SUFFIX}", r"[os](_?\d+)?"),
 }
-SEVERAL = ("observation", "action", "episode")
-_NEXT = re.compile(r"^(next|new)_?|_next(?=_|$)")
-_NOT_DATA = re.compile(rf"({ACTION_STEM}|{OBSERVATION_STEM})_(probs?|log_?p.*|logits|dist_inputs|mask|space)")
+_LIKE_DATA = re.compile(f"({ACTION_STEM}|{OBSERVATION_STEM}){_SUFFIX}")
+_NOT_DATA = re.compile(f"({ACTION_STEM}|{OBSERVATION_STEM})_(probs?|log_?p.*|logits|dist_inputs|mask|space)")
+_SUCCESSOR = re.compile(r"^(next|new)_?|_(next|prime|tp1)(?=_|$)|(?<=^obs)2(?=_|$)|(?<=^[os])2$|(?<=^state)2$")
 
 
 def assign_roles(table: Table, selection: Selection) -> dict[str, list[str]]:
     """Each role's columns, for the roles that have any."""
-    simple = {name: simplified(name) for name in table.columns}
-    asked = {"action": selection.action, "reward": selection.reward, "episode": selection.episode}
+    successors = _successors(table)
     roles: dict[str, list[str]] = {}
-    for role, wanted in (asked | {"observation": selection.obs}).items():
-        if wanted:
-            roles[role] = _named(table, wanted, role, roles)
-    taken = {name for names in roles.values() for name in names} | table.optional
-    for role, patterns in CONVENTIONS.items():
-        free = [name for name in simple if name not in taken and not _NOT_DATA.fullmatch(simple[name])]
-        if role == "observation":
-            free = [name for name in free if not _NEXT.search(simple[name])]
-        matches = ([name for name in free if re.fullmatch(pattern, simple[name])] for pattern in patterns)
+    taken = set(successors.values())
+    asked = {role: _patterns(table, getattr(selection, role)) for role in ("action", "reward", "episode")}
+    asked["observation"] = _patterns(table, selection.obs)
+    the_rest = asked["observation"] == ["*"]
+    for role, patterns in asked.items():
+        if patterns and not (role == "observation" and the_rest):
+            roles[role] = _named(table, patterns, role, taken)
+            if clash := [name for other in roles if other != role for name in roles[other] if name in roles[role]]:
+                raise InputError(f"The column {clash[0]} is named by two options. Give each column one role.")
+            taken |= set(roles[role])
+    free = {name: simplified(name) for name in table.columns if name not in taken | table.optional}
+    free = {name: simple for name, simple in free.items() if not _NOT_DATA.fullmatch(simple)}
+    for role, conventions in CONVENTIONS.items():
+        conventions = (".*",) if role == "observation" and the_rest else conventions
+        matches = ([name for name in free if re.fullmatch(pattern, free[name])] for pattern in conventions)
         if role not in roles and (found := next(filter(None, matches), None)):
-            roles[role] = _in_order(found)
-            taken |= set(found)
+            roles[role] = found[:1] if role in ("episode", "step") else _in_order(found)
+            free = {name: simple for name, simple in free.items() if name not in found}
     _check(table, roles)
-    successors = {without_stem(_NEXT.sub("", simple[name])): name for name in simple if _NEXT.search(simple[name])}
-    following = [successors.get(without_stem(name), "") for name in roles["observation"]]
-    if all(following) and len(set(following)) == len(following):
-        roles["next observation"] = following
+    alike = [name for name, simple in free.items() if _LIKE_DATA.fullmatch(simple)]
+    if alike and not asked["observation"] and not asked["action"]:
+        table.warnings.append(
+            f"{table.source.name}: {listing(alike, 10)} not used. To use, name with --obs or --action."
+        )
+    if all(name in successors for name in roles["observation"]):
+        roles["next observation"] = [successors[name] for name in roles["observation"]]
     return roles
 
 
-def _named(table: Table, wanted: str | Sequence[str], role: str, earlier: dict[str, list[str]]) -> list[str]:
-    """A glob leaves out the columns that an earlier option took, so `--obs '*'` means "the rest"."""
-    taken = {name for names in earlier.values() for name in names}
-    whole = isinstance(wanted, str) and wanted not in table.columns
+def _successors(table: Table) -> dict[str, str]:
+    """From a column to the one that holds its next value: `next_x`, `x_next`, `x'`, `x_tp1`, `obs2`, ..."""
+
+    def key(simple: str) -> str:
+        return re.sub(rf"^{OBSERVATION_STEM}(_|(?=\d)|$)", "obs:", simple.removesuffix("_t"))
+
+    simple = {name: simplified(re.sub(r"['’]|(?<=\w)_$", " next ", name)) for name in table.columns}
+    names = {key(text): name for name, text in simple.items()}
+    found = {
+        names.get(key(_SUCCESSOR.sub("", text, 1))): name for name, text in simple.items() if _SUCCESSOR.search(text)
+    }
+    return {name: following for name, following in found.items() if name is not None}
+
+
+def _patterns(table: Table, wanted: Any) -> list[str]:
+    if isinstance(wanted, str):
+        wanted = [wanted] if wanted in table.columns else wanted.split(",")
+    items = [] if wanted is None else wanted if isinstance(wanted, Iterable) else [wanted]
+    return [text if text in table.columns else text.strip() for text in map(str, items) if text.strip()]
+
+
+def _named(table: Table, patterns: list[str], role: str, taken: set[str]) -> list[str]:
+    """A glob leaves out the columns that are taken."""
     found: list[str] = []
-    for pattern in str(wanted).split(",") if whole else [wanted] if isinstance(wanted, str) else wanted:
-        pattern = str(pattern).strip()
+    for pattern in patterns:
         matches = (
             [name for name in table.columns if name == pattern]
-            or [name for name in table.columns if simplified(name) == simplified(pattern) and "*" not in pattern]
+            or [name for name in table.columns if "*" not in pattern and simplified(name) == simplified(pattern)]
             or [name for name in table.columns if name not in taken and _globbed(name, pattern)]
         )
-        if pattern and not matches:
+        if not matches:
             raise InputError(
                 f"{table.source.name} has no {role} column {pattern!r}. Its columns: {listing(table.columns, 100)}."
             )
-        if clash := taken.intersection(matches):
-            raise InputError(f"The column {min(clash)} is named by two options. Give each column one role.")
-        found += _in_order(matches) if pattern else []
+        found += _in_order(matches)
     return list(dict.fromkeys(found))
 
 
@@ -118,6 +142,6 @@ def _check(table: Table, roles: dict[str, list[str]]) -> None:
             "'sensor_*'. --reward and --episode work the same way; in Python, pass them to tutee.read."
         )
     for role, names in roles.items():
-        if len(names) > 1 and role not in SEVERAL:
+        if len(names) > 1 and role not in ("observation", "action", "episode"):
             remedy = "Name one with --reward." if role == "reward" else "Rename or remove all but one."
             raise InputError(f"{table.source.name} has several {role} columns: {listing(names)}. {remedy}")

@@ -27,7 +27,13 @@ class Copies:
     def reset(self, ids: np.ndarray, episodes: np.ndarray) -> np.ndarray:
         rows = self._empty_rows(len(ids))
         for slot, (index, episode) in enumerate(zip(ids.tolist(), episodes.tolist(), strict=True)):
-            rows[slot] = self._row(self.envs[index].reset(seed=derived(self.seed, "episode", index, episode))[0])
+            try:
+                result = self.envs[index].reset(seed=derived(self.seed, "episode", index, episode))
+            except TypeError as error:
+                raise InputError(f"The environment's reset must take seed and options as keywords: {error}.") from error
+            if not isinstance(result, tuple) or len(result) != 2:
+                raise InputError("The environment's reset must return (observation, info).")
+            rows[slot] = self._row(result[0])
         return rows
 
     def step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -56,6 +62,6 @@ class Copies:
 
     def _row(self, observation: Any) -> np.ndarray:
         try:
-            return to_rows(self.observation_space, observation)
-        except InputError as error:
+            return to_rows(self.observation_space, observation).reshape(width(self.observation_space))
+        except ValueError as error:
             raise InputError(f"The environment's observation does not fit its observation_space. {error}") from error

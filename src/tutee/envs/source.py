@@ -37,9 +37,11 @@ class EnvSource:
         try:
             with warnings.catch_warnings(action="ignore"), _quiet_mujoco(self.name):
                 env = self._build({**self.options, **extra})
-        except (gym.error.Error, ImportError, TypeError) as error:
+        except InputError:
+            raise
+        except Exception as error:  # a constructor meets a bad option with any error it likes
             raise InputError(
-                f"Could not make the environment {self.name}: {error}\nCheck --env and --env-arg. "
+                f"Could not make the environment {self.name}: {error!r}\nCheck --env and --env-arg. "
                 "An environment of your own is named as module:ID or module:Class."
             ) from error
         if not isinstance(env, gym.Env | gym.vector.VectorEnv):

@@ -10,7 +10,7 @@ import numpy as np
 from tutee.core.errors import InputError
 from tutee.core.gym_spaces import from_gymnasium
 from tutee.core.matching import column_order
-from tutee.core.spaces import Choice, Space, leaves
+from tutee.core.spaces import Choice, Space, choice_leaves, leaves
 from tutee.core.types import Env
 from tutee.envs.copies import Copies
 from tutee.envs.episodic import Episodic
@@ -31,7 +31,9 @@ class Task:
         self.time_limit = time_limit(env)
         self.solved_return: float | None = getattr(env.spec, "reward_threshold", None)
         prefix = "single_" if isinstance(env, gym.vector.VectorEnv) else ""
-        self.gym_spaces = getattr(env, f"{prefix}observation_space"), getattr(env, f"{prefix}action_space")
+        self.gym_spaces = tuple(getattr(env, f"{prefix}{role}_space", None) for role in ("observation", "action"))
+        if any(space is None for space in self.gym_spaces):
+            raise InputError(f"{self.name} must set both observation_space and action_space.")
         self.observation_space, self.action_space = map(from_gymnasium, self.gym_spaces)
         self.views: tuple[View, ...] = ()
 
@@ -57,7 +59,11 @@ class Task:
         """This task for a policy with these spaces, or an error that says why they do not fit."""
         seen = column_order(self.observation_space, observation_space, "observation", self.name, "the policy")
         sent = column_order(action_space, self.action_space, "action", "The policy", self.name)
-        offered = {span.start: part for _, part, span in leaves(action_space) if isinstance(part, Choice)}
+        if texts := [name for name, part, _ in choice_leaves(observation_space) if part.labels]:
+            raise InputError(
+                f"The policy takes text in {texts[0]}, which {self.name} cannot give. Train it on numbers."
+            )
+        offered = {span.start: part for _, part, span in choice_leaves(action_space)}
         for _, wanted, span in leaves(self.action_space):
             part = offered.get(span.start if sent is None else sent[span.start])
             unfit = isinstance(wanted, Choice) and (part is None or not set(part.values) <= set(wanted.values))

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tutee.core.errors import InputError
-from tutee.core.spaces import column_names
+from tutee.core.rows import check_observations
 from tutee.core.types import Batch, Env, Metrics, Step, Tree
 from tutee.nets.network import Network
 
@@ -30,7 +29,8 @@ class Collector:
         columns = map(np.array, zip(*rows, *[rows[-1]] * (self.horizon - taken), strict=True))
         batch = Batch(*(column.astype(np.float32) if column.dtype == float else column for column in columns))
         batch.valid[taken:] = False
-        self._check(batch)
+        for seen in (batch.observation, batch.next_observation):
+            check_observations(env.observation_space, seen)
         return batch
 
     def metrics(self) -> Metrics:
@@ -56,9 +56,3 @@ class Collector:
         self._running[1] += step.valid
         if (ended := step.terminated | step.truncated).any():
             self._finished[:, ended], self._running[:, ended] = self._running[:, ended], 0
-
-    def _check(self, batch: Batch) -> None:
-        for rows in (batch.observation, batch.next_observation):
-            if not np.isfinite(rows).all():
-                name = column_names(self.env.observation_space, "observation")[np.argwhere(~np.isfinite(rows))[0, 2]]
-                raise InputError(f"The environment returned NaN or infinity in {name}. Fix its reset or step.")

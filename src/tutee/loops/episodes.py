@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tutee.core.rows import check_observations
 from tutee.core.types import Batch, Env
 from tutee.nets.actor import Actor
 
@@ -31,6 +32,7 @@ def play(
     finished: list[tuple[float, int, bool]] = []
     while owed.any():
         observation = env.observation
+        check_observations(env.observation_space, observation)
         actions = actor(observation, rng)
         step = env.step(actions, owed > 0)
         if watch:

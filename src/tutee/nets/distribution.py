@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tutee.core.spaces import Choice, Space, leaves, real_columns
+from tutee.core.spaces import Choice, Space, choice_leaves, real_columns
 from tutee.core.types import Array, Tree
 from tutee.nets.features import one_hot, segments
 from tutee.nets.layers import namespace
@@ -19,8 +19,7 @@ SAME_PEAK_DEVIATIONS = 2.0
 @cache
 def _layout(space: Space) -> tuple[np.ndarray, tuple[tuple[Choice, slice], ...]]:
     """The indices of the real columns, and each choice with its column."""
-    options = tuple((part, span) for _, part, span in leaves(space) if isinstance(part, Choice))
-    return np.flatnonzero(real_columns(space)), options
+    return np.flatnonzero(real_columns(space)), tuple((part, span) for _, part, span in choice_leaves(space))
 
 
 def head_size(space: Space, modes: int) -> int:

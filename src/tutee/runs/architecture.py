@@ -17,6 +17,8 @@ from tutee.nets.layers import Activation
 from tutee.nets.network import Network
 from tutee.runs.run import Plan
 
+CONSTANT_ACTION_SCALE = 1e-3  # of its size, so that a clone holds it steady
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -47,11 +49,14 @@ def first_policy(
     else:
         observation = scaling_from_rows(observation_space, data.observations)
         action = scaling_from_rows(action_space, data.actions)
-        if HumanData not in parts:  # exploration noise is measured against the bounds
+        least, most = data.actions.min(0), data.actions.max(0)
+        if HumanData in parts:
+            action["scale"][least == most] *= CONSTANT_ACTION_SCALE
+        else:  # exploration noise is measured against the bounds
             action = scaling_from_bounds(action_space, action)
         # Where no bound is declared, the policy keeps within what was demonstrated.
-        low = np.where(low > -UNBOUNDED, low, data.actions.min(0))
-        high = np.where(high < UNBOUNDED, high, data.actions.max(0))
+        low = np.where(low > -UNBOUNDED, low, least)
+        high = np.where(high < UNBOUNDED, high, most)
     scaling = {"observation": observation, "action": action | {"low": low, "high": high}}
     return network, {"weights": network.init(generator(seed, "policy"), shape.log_std), "scaling": scaling}
 

@@ -1,5 +1,6 @@
 """`evaluate` and `record`: a policy's episodes in Gymnasium itself, never in EnvPool."""
 
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import closing
@@ -11,15 +12,16 @@ import numpy as np
 from tutee.core.errors import InputError
 from tutee.core.gym_spaces import from_gymnasium
 from tutee.core.memory import require_memory
+from tutee.core.rows import from_rows, to_rows
 from tutee.core.seeds import derived, generator
 from tutee.core.settings import Count, Whole, checked
-from tutee.core.spaces import bounds, row_dtype, width
+from tutee.core.spaces import row_dtype, width
 from tutee.core.types import Env
 from tutee.data.conform import with_spaces
 from tutee.data.dataset import Dataset, Source
 from tutee.data.writing import writer_for
 from tutee.envs.source import EnvLike
-from tutee.envs.task import USUAL_EPISODE, Task
+from tutee.envs.task import LONGEST_EPISODE, USUAL_EPISODE, Task
 from tutee.loops import episodes as episode_loop
 from tutee.maths.intervals import mean_interval
 from tutee.runs.policy import RunLike, as_policy
@@ -42,8 +44,10 @@ def evaluate(
         checked("episodes", episodes, Count),
         checked("seed", seed, Whole),
     )
-    with closing(_open(policy.task(env, env_args), episodes, seed)) as copies:
+    task = policy.task(env, env_args)
+    with closing(_open(task, episodes, seed)) as copies:
         outcomes = episode_loop.play(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
+    _warn_if_cut(task, outcomes.lengths)
     if not np.isfinite(outcomes.returns).all():
         raise InputError("The environment gave a reward that is NaN or infinite, so there is no return to report.")
     return {
@@ -84,7 +88,7 @@ def record(
         steps = episode_loop.record(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
     data = Dataset(
         observations=steps.observation,
-        actions=np.clip(steps.action, *bounds(task.action_space)),
+        actions=to_rows(task.action_space, from_rows(task.action_space, steps.action)).astype(np.float32),
         terminated=steps.terminated,
         truncated=steps.truncated,
         observation_space=space,
@@ -93,6 +97,7 @@ def record(
         next_observations=steps.next_observation,
         sources=(Source(f"a recording of {policy.name}"),),
     )
+    _warn_if_cut(task, data.lengths)
     if write:
         spec = task.reference.spec if isinstance(task.source.target, str) else None
         seen, sent = task.gym_spaces
@@ -102,3 +107,11 @@ def record(
 
 def _open(task: Task, episodes: int, seed: int) -> Env:
     return task.open(min(episodes, MOST_COPIES), derived(seed, "evaluation"), tuned=False)
+
+
+def _warn_if_cut(task: Task, lengths: np.ndarray) -> None:
+    if task.time_limit is None and lengths.max() == LONGEST_EPISODE:
+        logging.getLogger("tutee").warning(
+            f"{task.name} declares no step limit, so episodes were cut at {LONGEST_EPISODE:,} steps. "
+            "Set another with --env-arg max_episode_steps=N."
+        )

@@ -17,6 +17,7 @@ from tutee.core.spaces import (
     Space,
     array_shape,
     bounds,
+    choice_leaves,
     column_names,
     is_image,
     leaves,
@@ -101,8 +102,8 @@ def _metadata(policy: Policy) -> dict[str, Any]:
         names = column_names(space, role)
         if not any(is_image(leaf.space) for leaf in leaves(space)):
             entries[f"{role}_columns"] = names
-        options = ((names[span.start], part) for _, part, span in leaves(space) if isinstance(part, Choice))
-        entries[f"{role}_categories"] = {name: part.labels or part.values for name, part in options}
+        options = choice_leaves(space)
+        entries[f"{role}_categories"] = {names[span.start]: part.labels or part.values for _, part, span in options}
     scaling = policy.run.checkpoint.policy["scaling"]["action"]
     return entries | {"action_low": scaling["low"].tolist(), "action_high": scaling["high"].tolist()}
 
@@ -138,7 +139,6 @@ def _plausible_rows(policy: Policy, rng: np.random.Generator, count: int) -> np.
     space, scaling = policy.observation_space, policy.run.checkpoint.policy["scaling"]["observation"]
     noise = rng.standard_normal((count, width(space)))
     rows = 128 + 64 * noise if policy.encoder else scaling["mean"] + 1.5 * scaling["scale"] * noise
-    for _, part, span in leaves(space):
-        if isinstance(part, Choice):
-            rows[:, span.start] = rng.choice(part.values, count)
+    for _, part, span in choice_leaves(space):
+        rows[:, span.start] = rng.choice(part.values, count)
     return np.clip(rows, *bounds(space)).astype(np.float32)

@@ -47,7 +47,10 @@ def plan_run(
     command: str, algo: str, source: Any, env: EnvLike | None, options: TrainingOptions
 ) -> tuple[Run, Task | None]:
     if unknown := options.keys() - TrainingOptions.__annotations__.keys():
-        raise TypeError(f"{command}() has no argument {min(unknown)!r}. Settings go in settings={{...}}.")
+        raise TypeError(
+            f"{command}() has no argument {min(unknown)!r}. "
+            "Columns are named in tutee.read, and settings go in settings={...}."
+        )
     algo, init, env_args = algo.strip().lower(), options.get("init"), dict(options.get("env_args") or {})
     recipe, parent = find_recipe(algo, command), None if init is None else as_policy(init)
     changes = _read_config(options.get("config")) | dict(options.get("settings") or {})

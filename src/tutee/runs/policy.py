@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tutee.core.errors import InputError
-from tutee.core.rows import from_rows, to_rows
-from tutee.core.spaces import UNBOUNDED, column_names
+from tutee.core.rows import check_observations, from_rows, to_rows
+from tutee.data.conform import LARGEST_ACTION, overshoot
 from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
 from tutee.nets.actor import Actor
@@ -36,9 +36,7 @@ class Policy:
         DataFrame or one of its rows.
         """
         rows = to_rows(self.observation_space, observation)
-        if not (usable := np.abs(rows) <= UNBOUNDED).all():
-            name = column_names(self.observation_space, "observation")[np.argwhere(~usable)[0, -1]]
-            raise InputError(f"{name} is NaN, infinite or too large, so there is no safe action for it.")
+        check_observations(self.observation_space, rows)
         batch, memory = rows.reshape(-1, rows.shape[-1]).astype(np.float32, copy=False), self._actor.memory
         if memory is not None and len(memory) != len(batch):
             raise InputError(f"The policy remembers {len(memory)} episodes but got {len(batch)}. Call reset() first.")
@@ -91,7 +89,15 @@ class Policy:
             source = EnvSource(env, dict(env_args or {}))
         else:
             raise InputError(f"The run {self.name} names no environment. Give one with --env, or env= in Python.")
-        return Task(source).seen_by(self.observation_space, self.action_space)
+        task = Task(source).seen_by(self.observation_space, self.action_space)
+        scaling = self.run.checkpoint.policy["scaling"]["action"]
+        low, high = extremes = np.stack([scaling["low"], scaling["high"]])
+        if not task.views and overshoot(task.action_space, extremes).max() > LARGEST_ACTION:
+            raise InputError(
+                f"The policy's actions range from {low.min():.4g} to {high.max():.4g}, far beyond those of "
+                f"{task.name}, {task.gym_spaces[1]}. Convert the data to the environment's units, and train again."
+            )
+        return task
 
 
 RunLike = Policy | str | os.PathLike[str]

@@ -1,5 +1,6 @@
 """Named arrays: dicts and .npz files, with the keys of D4RL, Stable Baselines or imitation."""
 
+import re
 import zipfile
 from collections.abc import Mapping
 from functools import partial
@@ -10,18 +11,58 @@ import numpy as np
 
 from tutee.core.errors import InputError
 from tutee.core.memory import require_memory
+from tutee.core.names import ACTION_STEM, OBSERVATION_STEM, simplified
 from tutee.data.dataset import Source
 from tutee.data.table import Column, Table, array_column, episode_columns, flattened, loaded_size
 
 
-def read_mapping(mapping: Mapping[str, Any]) -> Table:
-    columns = {}
-    for name, value in flattened(dict(mapping)).items():
+def are_steps(items: list[Any]) -> bool:
+    """Whether a list of dicts has one for each step, not one for each episode."""
+    if not all(isinstance(item, Mapping) for item in items) or len(items) < 2:
+        return False
+    first = {simplified(name): _as_array(value).shape for name, value in flattened(dict(items[0])).items()}
+    actions = [shape for name, shape in first.items() if re.match(ACTION_STEM, name)]
+    seen = [shape for name, shape in first.items() if re.match(OBSERVATION_STEM, name)] or list(first.values())
+    if not all(actions) or not all(seen):  # a single number
+        return True
+    # Only vectors: a step's have singular names, and are short beside the number of steps.
+    is_short = all(len(shape) == 1 and shape[0] < len(items) for shape in seen + actions)
+    return is_short and not first.keys() & {"observations", "states", "actions", "acts"}
+
+
+def read_mapping(mapping: Mapping[Any, Any], name: str = "the arrays") -> Table:
+    table = Table(Source(name), "arrays", {})
+    whole = (value for value in mapping.values() if isinstance(value, list) or getattr(value, "ndim", 0) > 0)
+    steps = max(map(len, whole), default=0)
+    for key, value in flattened({key: _by_column(value, steps) for key, value in mapping.items()}).items():
+        if hasattr(value, "columns"):
+            table.element_names[key] = tuple(map(str, value.columns))
+        if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+            value = np.ma.filled(value.astype(float), np.nan)
         if isinstance(value, np.ndarray) and value.ndim:
-            columns[name] = array_column(value)
+            table.columns[key] = array_column(np.asarray(value))
         elif hasattr(value, "__len__") and not isinstance(value, str | np.ndarray):
-            columns[name] = Column(0, partial(_as_array, value))
-    return _recognised(Table(Source("the arrays"), "arrays", columns))
+            table.columns[key] = Column(0, partial(_as_array, value))
+    return _recognised(table)
+
+
+def _by_column(value: Any, steps: int) -> Any:
+    """Python's ways to hold one value for each step, as a list or a dict of lists. A tuple of columns stays."""
+    if (
+        isinstance(value, Mapping)
+        and value
+        and all(str(key).isdigit() and not _is_column(item, steps) for key, item in value.items())
+    ):
+        value = list(value.values())  # DataFrame.to_dict() and to_json()
+    if isinstance(value, tuple) and (len(value) == steps or not all(_is_column(part, steps) for part in value)):
+        value = list(value)  # zip(*rows)
+    if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
+        return {key: _by_column([item.get(key) for item in value], steps) for key in value[0]}
+    return value
+
+
+def _is_column(part: Any, steps: int) -> bool:
+    return isinstance(part, np.ndarray) and part.ndim > 0 and steps > 0 and len(part) - steps in (-1, 0, 1)
 
 
 def _as_array(cells: Any) -> np.ndarray:

@@ -10,7 +10,10 @@ from tutee.data.table import CellError, Text
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$|^(?i:[-+]?(nan|inf|infinity))$"
 # Meant as a number, though perhaps not readable as one: 1,234.5  (3)  12%  $4  3.5 m/s
 _NUMERAL = r"^[-+(]?[$€£]?\s*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*[-)%€]?$|^[-+]?\d+([.,]\d+\s*|\s+)[\pL°/²]{1,5}$"
-_LIST = r"^[\[(][-+\d.eEnaif,;\s]*\d[-+\d.eEnaif,;\s]*[\])]$"
+_LIST = r"^[\[(][-+\d.eEnaif,;\s\[\]()]*\d[-+\d.eEnaif,;\s\[\]()]*[\])]$"
+_NEGATIVE = r"^\([\d.]+\)$"  # as accountants write it
+# How Python prints NumPy and PyTorch values: np.float64(0.5)  array([1., 2.], dtype=float32)  tensor(3)
+_PRINTED = r"(?:np\.\w+|array|tensor)\(([-+\d.eEnaif,\s\[\]]*?)(?:,\s*\w+=[^)]*)?\)"
 
 
 def parse_text(column: Any, decimal: str) -> Any:
@@ -20,12 +23,14 @@ def parse_text(column: Any, decimal: str) -> Any:
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
     if (blank := pc.index(cells, "").as_py()) >= 0:
         raise CellError(blank, "the cell is blank. Fill it in, or remove the row")
+    if _most(cells, _PRINTED):
+        cells = pc.replace_substring_regex(cells, _PRINTED, r"\1")
+    if _most(cells, _LIST) and not _most(cells, _NEGATIVE):
+        _require(pc.match_substring_regex(cells, _LIST), column, "a list of numbers like the others")
+        items = pc.split_pattern_regex(pc.utf8_trim(cells, "[](),; \r\n"), r"[,;\s\[\]()]+")
+        return items.cast(pa.large_list(pa.large_string()))
     if _most(cells, _NUMERAL):
         return _numbers(cells, column, decimal)
-    if _most(cells, _LIST):
-        _require(pc.match_substring_regex(cells, _LIST), column, "a list of numbers like the others")
-        items = pc.split_pattern_regex(pc.utf8_trim(cells, "[](),; \n"), r"[,;\s]+")
-        return items.cast(pa.large_list(pa.large_string()))
     if pc.all(pc.match_substring_regex(cells, "^(?i:true|false)$")).as_py():
         return pc.equal(pc.utf8_lower(cells), "true")
     labels = pc.unique(cells)

@@ -1,11 +1,13 @@
 """CSV and TSV as people save them. The first lines settle the layout; Arrow reads the rest."""
 
 import csv
+import io
 import re
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from statistics import median_high
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -28,6 +30,7 @@ class Layout(NamedTuple):
     names: list[str]
     lines_before_data: int
     decimal: str
+    long_cells: bool  # they may run over several lines, which is slower to read
 
 
 def read_delimited(path: Path) -> Table:
@@ -37,13 +40,15 @@ def read_delimited(path: Path) -> Table:
     skipped: list[arrow_csv.InvalidRow] = []
 
     def on_odd_row(row: arrow_csv.InvalidRow) -> str:
-        (malformed if row.text.strip(f' \t"`{layout.delimiter}') else skipped).append(row)
-        return "error" if malformed else "skip"
+        is_blank = not row.text.strip(f' \t"`{layout.delimiter}')
+        (skipped if is_blank else malformed).append(row)
+        return "skip" if is_blank else "error"
 
     def read(threads: bool) -> pa.Table:
         block = max(1 << 22, 1024 * len(layout.names))
+        spaced = map(_single_spaced, path.read_text("utf-8").split("\n")) if layout.delimiter == " " else None
         return arrow_csv.read_csv(
-            path,
+            io.BytesIO("\n".join(spaced).encode()) if spaced else path,
             arrow_csv.ReadOptions(
                 use_threads=threads,
                 block_size=block,
@@ -51,7 +56,10 @@ def read_delimited(path: Path) -> Table:
                 column_names=layout.names,
             ),
             arrow_csv.ParseOptions(
-                delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=on_odd_row
+                delimiter=layout.delimiter,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_odd_row,
+                newlines_in_values=layout.long_cells,
             ),
             arrow_csv.ConvertOptions(null_values=["", " "], strings_can_be_null=True, decimal_point=layout.decimal),
         )
@@ -61,61 +69,76 @@ def read_delimited(path: Path) -> Table:
     except ValueError as error:
         if not malformed:
             raise
-        malformed.clear()
         with suppress(ValueError):
             read(threads=False)  # only a single thread knows line numbers
-        row = malformed[0]
+        row = malformed[-1]
         raise InputError(
             f"{path}, line {row.number} has {row.actual_columns} cells where the header has {row.expected_columns}: "
             f"{row.text[:80]!r}. Correct or remove it; decimal commas need another separator, or quotes."
         ) from error
     if binary := [field.name for field in table.schema if field.type == "binary"]:
         raise InputError(f"{path}, column {binary[0]} is not UTF-8 text. Save the file as UTF-8.")
-    source = Source(str(path), first_line=None if skipped else layout.lines_before_data + 1)
+    source = Source(str(path), first_line=None if skipped or layout.long_cells else layout.lines_before_data + 1)
     return arrow_table(table, source, "tsv" if path.suffix.lower() == ".tsv" else "csv", path.parent, layout.decimal)
 
 
 def _layout(path: Path) -> Layout:
     with path.open(encoding="utf-8-sig") as file:
-        lines = list(islice(file.read(HEAD_CHARACTERS).split("\n"), HEAD_LINES))
-    splits = {
-        mark: [[cell.strip() for cell in next(csv.reader([line], delimiter=mark), [])] for line in lines]
-        for mark in DELIMITERS
-    }
-    shapes = {mark: _usual_width(rows) for mark, rows in splits.items()}
+        lines = list(islice(io.StringIO(file.read(HEAD_CHARACTERS)), HEAD_LINES))
+    splits = {mark: _split(lines, mark) for mark in DELIMITERS}
+    shapes = {mark: _usual_width(list(rows.values())) for mark, rows in splits.items()}
     most_rows = max(count for mark, (_, count) in shapes.items() if mark != " ") or shapes[" "][1]
     if not most_rows:
         raise InputError(f"{path} is empty or has a single column. It needs a header, observations and actions.")
     delimiter = next(mark for mark in DELIMITERS if shapes[mark][1] >= 0.7 * most_rows)
-    rows = {line: row for line, row in enumerate(splits[delimiter]) if any(row)}
-    width = shapes[delimiter][0]
-    data = [line for line, row in rows.items() if len(row) == width and _is_data(row)]
-    if data and _is_numbered_header(rows[data[0]]) and min(rows) == data[0]:
-        data.pop(0)
-    # The header is the fullest row above the numbers: a title or a row of group names has gaps.
-    above = [line for line, row in rows.items() if len(row) > 1 and line < (data or [len(lines)])[0]]
-    header = max(above, key=lambda line: sum(map(bool, rows[line])), default=None)
-    if header is None or 2 * sum(map(bool, rows[header])) < width:
-        names, start = [""] * width, (data or [0])[0]
-    else:
-        names, start = rows[header], header + 1
-        names += [""] * (width - len(names)) * (not any(any(row[len(names) :]) for row in rows.values()))
+    rows, width = splits[delimiter], shapes[delimiter][0]
+    names, start = _header(rows, width)
     if start > max(rows):
         raise InputError(f"{path} has no rows of data. Check that the recording was saved.")
-    cells = [cell for line, row in rows.items() if line >= start for cell in row if _NUMBER.fullmatch(cell)]
+    body = [cell for line, row in rows.items() if line >= start for cell in row]
     names = [name or f"column_{index}" for index, name in enumerate(names)]
-    return Layout(delimiter, names, start, _decimal_mark(cells, delimiter))
+    decimal = _decimal_mark(list(filter(_NUMBER.fullmatch, body)), delimiter)
+    return Layout(delimiter, names, start, decimal, any("[" in cell or "\n" in cell for cell in body))
+
+
+def _split(lines: list[str], delimiter: str) -> dict[int, list[str]]:
+    """The rows that hold anything, by the number of the line that each ends on."""
+    reader = csv.reader(map(_single_spaced, lines) if delimiter == " " else lines, delimiter=delimiter)
+    try:
+        rows = [(reader.line_num - 1, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error:  # a wide row is one huge cell under the wrong delimiter
+        return {}
+    return {line: row for line, row in rows if any(row)}
+
+
+def _single_spaced(line: str) -> str:
+    """Aligned columns, and the comment mark before the header that np.savetxt writes."""
+    return " ".join(line.lstrip("\ufeff#").split())
+
+
+def _header(rows: dict[int, list[str]], width: int) -> tuple[list[str], int]:
+    """The column names, empty where there are none, and the first line after them.
+
+    The header is the fullest row above the data: a title or a row of group names has gaps.
+    """
+    numbers = {line: sum(map(bool, map(_NUMBER.fullmatch, row))) for line, row in rows.items()}
+    usual = median_high([count for line, count in numbers.items() if len(rows[line]) == width])
+    data = [line for line, count in numbers.items() if len(rows[line]) == width and 2 * count > usual]
+    if data and data[0] == min(rows) and _is_numbered_header(rows[data[0]]):
+        data.pop(0)
+    above = [line for line, row in rows.items() if len(row) > 1 and (not data or line < data[0])]
+    header = max(above, key=lambda line: (sum(map(bool, rows[line])), -numbers[line]), default=None)
+    if header is None or 2 * sum(map(bool, rows[header])) < width:
+        return [""] * width, data[0] if data else 0
+    names = rows[header]
+    only_separators_follow = not any(any(row[len(names) :]) for row in rows.values())
+    return names + [""] * (width - len(names)) * only_separators_follow, header + 1
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """The commonest number of cells above one, and how many rows have it."""
     counts = Counter(len(row) for row in rows if len(row) > 1 and any(row))
     return max(counts.items(), key=lambda pair: pair[::-1], default=(1, 0))
-
-
-def _is_data(row: list[str]) -> bool:
-    filled = [cell for cell in row if cell]
-    return any(map(_NUMBER.fullmatch, filled)) and 2 * len(filled) > len(row)
 
 
 def _is_numbered_header(row: list[str]) -> bool:

@@ -13,13 +13,15 @@ from tutee.core.names import natural_key
 from tutee.data.dataset import Source
 from tutee.data.table import Column, Table, array_column, episode_columns
 
-_MINARI_KEYS = ("observations", "actions", "rewards", "terminations", "truncations")
 _ROBOMIMIC_KEYS = {
     "obs": "observations",
     "next_obs": "next_observations",
     "actions": "actions",
     "rewards": "rewards",
     "dones": "done",
+}
+_EPISODE_KEYS = _ROBOMIMIC_KEYS | {
+    key: key for key in ("observations", "next_observations", "terminations", "truncations", "terminals", "timeouts")
 }
 
 
@@ -35,10 +37,11 @@ def read_hdf5(path: Path) -> Table:
         table.repeats_flags = True
         return table
     if groups := _groups(file, "episode"):
-        episodes = {
-            label: _renamed(arrays_in(group), {key: key for key in _MINARI_KEYS}) for label, group in groups.items()
-        }
-        return Table(Source(name), "minari", episode_columns(name, episodes, final_row=True))
+        episodes = {label: _renamed(arrays_in(group), _EPISODE_KEYS) for label, group in groups.items()}
+        first = next(iter(episodes.values()))
+        format = "minari" if "terminations" in first else "hdf5"
+        final_row = format == "minari" or len({len(array) for array in first.values()}) > 1
+        return Table(Source(name), format, episode_columns(name, episodes, final_row))
     columns = {key: array_column(array) for key, array in arrays_in(file).items()}
     if "discrete_action" not in file:
         return Table(Source(name), "d4rl", columns)

@@ -1,6 +1,7 @@
 """JSON: a step on each line, a batch of steps on each line (RLlib), or one array or object."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from tutee.core.errors import InputError
 from tutee.core.memory import require_memory
 from tutee.core.names import simplified
 from tutee.data.dataset import Source
+from tutee.data.formats.arrays import read_mapping
 from tutee.data.formats.arrow import arrow_table, as_arrow
 from tutee.data.table import Table, array_column, flattened
 
@@ -21,14 +23,18 @@ BLOCK_BYTES = 1 << 22
 def read_json(path: Path) -> Table:
     require_memory(path.stat().st_size, str(path), "Save it as Parquet, or use fewer rows.")
     with path.open(encoding="utf-8-sig") as file:
-        first = next(filter(str.strip, file), "").strip()
-    if first.startswith("{") and first.endswith("}") and not _is_batch(json.loads(first)):
+        lines = filter(None, map(str.strip, file))
+        first, second = next(lines, ""), next(lines, "")
+    one_per_line = first.startswith("{") and first.endswith("}")
+    if one_per_line and second and not _is_batch(json.loads(first)):
         try:
             table = arrow_json.read_json(path, arrow_json.ReadOptions(block_size=max(BLOCK_BYTES, 8 * len(first))))
             return arrow_table(table, Source(str(path)), "jsonl", path.parent)
         except pa.ArrowInvalid:
             pass  # the slower path below names the line or the cell
-    records = _records(path, one_per_line=first.startswith("{") and first.endswith("}"))
+    records = _records(path, one_per_line)
+    if len(records) == 1 and all(isinstance(column, dict) for column in records[0].values()):  # pandas' default
+        return replace(read_mapping(records[0], str(path)), format="json")
     return _from_batches(records, path) if _is_batch(records[0]) else _from_steps(records, path)
 
 
