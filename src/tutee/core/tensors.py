@@ -14,7 +14,10 @@ Header = TypeVar("Header")
 
 def save(path: Path, arrays: Mapping[str, np.ndarray], header: Any) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    path.touch()
+    mode = path.stat().st_mode  # the library would leave the file readable by its owner alone
     save_file(contiguous, path, {"tutee": msgspec.json.encode(header).decode()})
+    path.chmod(mode)
 
 
 def load(path: Path, header_type: type[Header]) -> tuple[dict[str, np.ndarray], Header]:

@@ -12,7 +12,7 @@ class Collector:
         self.env, self.network, self.horizon = env, network, horizon
         self.copies = len(env.observation)
         # Return and length, for the log: of each copy's episode in progress, and of its last one.
-        self._running, self._finished = np.zeros((2, self.copies)), np.full((2, self.copies), np.nan)
+        self._running, self._finished = np.zeros((2, self.copies)), np.full((2, self.copies), -1.0)
 
     def collect(self, policy: Tree, rng: np.random.Generator, limit: int) -> Batch:
         """`[horizon, copy]` rows, of which at most `limit` are valid."""
@@ -34,7 +34,7 @@ class Collector:
         return batch
 
     def metrics(self) -> Metrics:
-        known = self._finished[:, ~np.isnan(self._finished[1])]
+        known = self._finished[:, self._finished[1] > 0]
         return (
             dict(zip(("episode_return", "episode_length"), known.mean(1).tolist(), strict=True)) if known.size else {}
         )
@@ -55,4 +55,6 @@ class Collector:
         self._running[0] += step.reward
         self._running[1] += step.valid
         if (ended := step.terminated | step.truncated).any():
+            # A copy's first episode may have been cut only to put it out of step.
+            self._running[:, step.truncated & (self._finished[1] < 0)] = 0
             self._finished[:, ended], self._running[:, ended] = self._running[:, ended], 0
