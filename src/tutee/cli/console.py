@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -38,6 +39,7 @@ def reporting(command: Callable[..., Outcome]) -> Callable[..., None]:
         log = logging.getLogger("tutee")
         log.handlers, log.propagate = [_Log()], False
         log.setLevel(logging.INFO)
+        warnings.simplefilter("ignore", FutureWarning)  # one library's notice to another, which users cannot act on
         sys.path.append(os.getcwd())  # noqa: PTH109 (for --env module:ID; last, so that it shadows nothing)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
