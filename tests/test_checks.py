@@ -3,6 +3,8 @@ import zipfile
 
 import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from probes import assert_same_dataset, clone
 
@@ -135,3 +137,15 @@ def test_a_damaged_or_foreign_file_is_named(tmp_path, suffix):
     (tmp_path / f"log{suffix}").write_text("not data")
     with pytest.raises(tutee.InputError, match=f"log{suffix}"):
         tutee.read(tmp_path / f"log{suffix}")
+
+
+def test_a_small_parquet_file_of_huge_text_is_refused(tmp_path):
+    text = pa.DictionaryArray.from_arrays(np.zeros(10**6, np.int32), ["x" * 500_000])
+    pq.write_table(
+        pa.table({"obs": text, "action": np.zeros(10**6)}),
+        tmp_path / "log.parquet",
+        store_schema=False,
+        write_statistics=False,
+    )
+    with pytest.raises(tutee.InputError, match="A text column is too large"):
+        tutee.read(tmp_path / "log.parquet")

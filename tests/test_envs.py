@@ -78,9 +78,11 @@ def test_an_environment_that_does_not_fit_gives_no_score(any_policy):
 
 
 @pytest.mark.parametrize("target", ["probes:Drift-v0", "CartPole-v1", "Hopper-v5", "Blackjack-v1"])
-def test_a_snapshot_continues_the_same_episodes(target):
+@pytest.mark.parametrize("batches", [0, 1])
+def test_a_snapshot_continues_the_same_episodes(target, batches):
     (first, policy), (second, _) = collector_for(target, 4, 70), collector_for(target, 4, 70)
-    first.collect(policy, np.random.default_rng(0), 1000)
+    for _ in range(batches):
+        first.collect(policy, np.random.default_rng(0), 1000)
     second.restore(first.snapshot())
     assert_same_arrays(*(one.collect(policy, np.random.default_rng(1), 1000) for one in (first, second)))
 

@@ -10,6 +10,8 @@ import pytest
 from probes import Drift, assert_same_arrays, clone, demonstrate, drift_expert
 
 import tutee
+from tutee.imitation.adversarial import Adversarial
+from tutee.imitation.cloning import Cloner
 from tutee.runs.run import exclusive
 
 
@@ -186,3 +188,20 @@ def test_bad_options_stop_before_a_folder_is_made(tmp_path, options, message):
     with pytest.raises(tutee.InputError, match=message):
         tutee.train("CartPole-v1", out=tmp_path / "run", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("algo", ["gail", "gail-trpo"])
+def test_a_cloned_mixture_goes_on_learning_online(algo):
+    demos = demonstrate("Drift-v0", drift_expert, 8)
+    policy = tutee.imitate(demos, "Drift-v0", algo, init=clone(demos), steps=6144)
+    assert policy.run.plan.network.modes == 4
+    assert tutee.evaluate(policy)["mean_return"] > -3  # standing still scores about −12
+
+
+@pytest.mark.parametrize(("algo", "learner"), [("bc", Cloner), ("gail", Adversarial)])
+def test_an_update_is_traced_once(car_demos, monkeypatch, algo, learner):
+    traces, update = [], learner.update
+    monkeypatch.setattr(learner, "update", lambda *arguments: traces.append(1) or update(*arguments))
+    for seed in (0, 1):
+        tutee.imitate(car_demos, "MountainCar-v0", algo, seed=seed, steps=4150, settings={"hidden": [7]})
+    assert len(traces) == 1

@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -72,7 +73,8 @@ def test_a_table_as_people_save_it_reads_the_same(read_text, variant):
 
 
 @pytest.mark.parametrize(
-    "suffix", [".parquet", ".jsonl", ".json", ".tsv", ".JSON", "frame", "indexed", "list", "dict", "records", "zipped"]
+    "suffix",
+    [".parquet", ".jsonl", ".json", ".tsv", ".JSON", "frame", "polars", "indexed", "list", "dict", "records", "zipped"],
 )
 def test_every_table_format_reads_the_same(read_text, tmp_path, suffix):
     clean, frame, path = read_text(CLEAN), pd.read_csv(tmp_path / "log.csv"), tmp_path / f"log{suffix}"
@@ -82,6 +84,7 @@ def test_every_table_format_reads_the_same(read_text, tmp_path, suffix):
         ".json": lambda: frame.to_json(path, orient="records", indent=2),
         ".tsv": lambda: frame.to_csv(path, sep="\t"),
         "frame": lambda: frame,
+        "polars": lambda: polars.read_csv(tmp_path / "log.csv").cast({"obs_light": polars.Categorical}),
         "indexed": lambda: frame.set_index(["episode", "step"]),
         ".JSON": lambda: frame.to_json(path),
         **{orient: partial(frame.to_dict, orient) for orient in ("list", "dict", "records")},

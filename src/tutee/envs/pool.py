@@ -30,15 +30,15 @@ class Pool:
         self.action_space = from_gymnasium(reference.action_space)
         self._action_dtype = pool.action_space.dtype if pool.action_space.shape else np.int32
         self._started = np.zeros(len(pool), int)
+        self._first_rows = np.empty((len(pool), *pool.observation_space.shape), np.float32)
 
     def reset(self, ids: np.ndarray, episodes: np.ndarray) -> np.ndarray:
         """EnvPool takes no seed here, so a later episode is reached by resetting that many times."""
-        rows = np.empty((len(self._started), *self.pool.observation_space.shape), np.float32)
         while len(behind := ids[self._started[ids] <= episodes]):
             observation, info = self.pool.reset(behind)
-            rows[info["env_id"]] = observation
+            self._first_rows[info["env_id"]] = observation
             self._started[behind] += 1
-        return rows[ids]
+        return self._first_rows[ids]
 
     def step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, ...]:
         commands = from_rows(self.action_space, actions).astype(self._action_dtype, copy=False)

@@ -56,7 +56,8 @@ def as_arrow(cells: Any) -> Any:
 
 def read_parquet(path: Path) -> Table:
     """Columns are read one at a time, so the file's own float64 copy is never held whole."""
-    file = pq.ParquetFile(path)
+    texts = [field.name for field in pq.read_schema(path) if field.type in (pa.string(), pa.large_string())]
+    file = pq.ParquetFile(path, read_dictionary=texts)  # so that their size is known before they are expanded
     metadata, cells = file.metadata, Counter[str]()
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for chunk in map(group.column, range(metadata.num_columns)):
@@ -76,8 +77,11 @@ def to_values(column: Any, folder: Path = Path(), decimal: str = ".") -> Values:
     kind = column.type
     if column.null_count:
         raise CellError(pc.index(column.is_null(), True).as_py(), EMPTY)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return column.to_numpy(zero_copy_only=False)
+    if pa.types.is_boolean(kind):
+        return np.asarray(to_values(column.cast(pa.uint8())), bool)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        chunks = getattr(column, "chunks", [column]) or [column.combine_chunks()]
+        return np.concatenate([np.from_dlpack(chunk) for chunk in chunks])  # to_numpy would import pandas
     if pa.types.is_decimal(kind):
         return to_values(column.cast(pa.float64()))
     if isinstance(kind, pa.FixedShapeTensorType):
@@ -86,14 +90,23 @@ def to_values(column: Any, folder: Path = Path(), decimal: str = ".") -> Values:
         return _lists(column, to_values)
     if _is_embedded_image(kind) or pa.types.is_binary(kind):
         return decode_images((pc.struct_field(column, "bytes") if pa.types.is_struct(kind) else column).to_pylist())
-    if pa.types.is_dictionary(kind) and not pa.types.is_string(kind.value_type):
-        return to_values(column.cast(kind.value_type))
+    if pa.types.is_dictionary(kind):
+        chunks = getattr(column, "chunks", [column])
+        return to_values(pa.chunked_array(list(map(_decoded, chunks))), folder, decimal)
     parsed = parse_text(column.cast(pa.large_string()), decimal)
     if not isinstance(parsed, Text):
         return to_values(parsed)
     if all(label.lower().endswith(IMAGE_SUFFIXES) for label in parsed.labels):
         return decode_images([folder / parsed.labels[code] for code in parsed.codes])
     return parsed
+
+
+def _decoded(chunk: pa.DictionaryArray) -> pa.Array:
+    values = chunk.dictionary
+    if "string" in str(values.type):
+        values = values.cast(pa.large_string())
+        require_memory(pc.sum(pc.binary_length(values).take(chunk.indices)).as_py() or 0, "A text column")
+    return values.take(chunk.indices)
 
 
 def _lists(column: Any, convert: Callable[[Any], Values]) -> np.ndarray:
