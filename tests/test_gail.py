@@ -4,8 +4,7 @@ import pytest
 from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expert, mountain_car_expert
 
 import tutee
-from tutee.data.conform import conform
-from tutee.imitation.endings import demonstrated_endings
+from tutee.imitation.discriminator import ENDING_MEMORY
 
 UNAIDED = {"warm_start": 0, "cloning_weight": 0}
 
@@ -67,29 +66,48 @@ def test_hopper_learns_from_its_own_kind_of_data():
     assert score >= 0.8 * demos.returns.mean() >= 150
 
 
-def rate_of(arrays, limit=200):
-    data = tutee.read(arrays)
-    return demonstrated_endings(conform(data, data.observation_space, data.action_space, "it", limit), limit).rate
+def rate_of(arrays, env):
+    """The terminations for each step that GAIL takes its demonstrator to have."""
+    state = tutee.imitate(arrays, env, steps=2048).run.checkpoint.state["loop"]["learner"]
+    return float(state["reward"]["ending_rates"][0]) / (1 - ENDING_MEMORY)
 
 
 @pytest.mark.parametrize("stride", [1, 5])
 @pytest.mark.parametrize("flags", ["kept", "lost", "absent"])
-def test_the_ending_rate_survives_thinning_and_missing_flags(stride, flags):
-    whole, demos = (demonstrate("MountainCar-v0", lambda seen: 2 * (seen[1] > 0), 8, one) for one in (1, stride))
+@pytest.mark.parametrize("episodes", [1, 4])
+def test_the_ending_rate_survives_thinning_and_missing_flags(stride, flags, episodes):
+    whole, demos = (demonstrate("MountainCar-v0", mountain_car_expert, episodes, one) for one in (1, stride))
     if flags != "kept":
         demos["timeouts"] = demos.pop("terminals")
     if flags == "lost":
         demos["terminals"] = np.zeros_like(demos["timeouts"])
     trusted = flags == "lost" and stride == 1  # whole episodes that say they were cut short
-    assert rate_of(demos) == pytest.approx(0 if trusted else 8 / len(whole["actions"]), rel=0.15)
+    assert rate_of(demos, "MountainCar-v0") == pytest.approx(
+        0 if trusted else episodes / len(whole["actions"]), rel=0.15
+    )
+
+
+def test_recordings_that_were_only_cut_do_not_count_as_falls():
+    demos = demonstrate("CartPole-v1", cart_pole_expert, 4)
+    episode, step = np.divmod(np.arange(2000), 500)
+    kept = step < 170 + 60 * episode
+    cut = {"obs": demos["observations"][kept], "action": demos["actions"][kept], "episode": episode[kept]}
+    assert rate_of(cut, "CartPole-v1") == 0
 
 
 def test_one_fall_among_thinned_episodes_stays_rare():
     rows = np.arange(183)
     flags = {"terminals": rows == 182, "timeouts": rows % 50 == 49}
-    assert rate_of({"obs": np.sin(rows), "action": np.cos(rows), **flags}, 1000) == pytest.approx(1 / 3660)
+    arrays = {"obs": np.zeros((183, 4)), "action": rows % 2, **flags}
+    assert rate_of(arrays, "CartPole-v1") == pytest.approx(1 / 1830)
 
 
 def test_a_done_flag_at_the_time_limit_is_no_termination():
-    rows = np.arange(400)
-    assert rate_of({"obs": np.sin(rows), "action": np.cos(rows), "done": rows % 200 == 199}) == 0
+    rows = np.arange(1000)
+    assert rate_of({"obs": np.zeros((1000, 4)), "action": rows % 2, "done": rows % 500 == 499}, "CartPole-v1") == 0
+
+
+def test_a_goal_is_reached_from_data_with_no_flags():
+    demos = demonstrate("MountainCar-v0", mountain_car_expert, 1)
+    policy = tutee.imitate({"obs": demos["observations"], "action": demos["actions"]}, "MountainCar-v0", steps=200_000)
+    assert tutee.evaluate(policy)["mean_return"] >= -135

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from tutee.core.errors import InputError, listing
-from tutee.core.names import without_stem
+from tutee.core.names import simplified, without_stem
 from tutee.core.spaces import Group, Space, array_shape, column_names, leaves, width
 
 
@@ -44,13 +44,17 @@ def _is_dict(space: Space) -> bool:
     return isinstance(space, Group) and space.form == "dict"
 
 
+def _part_name(key: str) -> str:
+    return without_stem(key) or simplified(key)  # a part may be called just `state`
+
+
 def _names(space: Space, other: Space, role: str) -> list[str]:
     """Names to match by. Against a dict, `pos_x` and `pos_y` are the entries 0 and 1 of its part `pos`."""
     if _is_dict(space):
-        sized = [(without_stem(name), width(part)) for name, part, _ in leaves(space)]
+        sized = [(_part_name(name), width(part)) for name, part, _ in leaves(space)]
     else:
         sized = [(without_stem(name), 1) for name in column_names(space, role)]
-    parts = sorted((without_stem(leaf.name) for leaf in leaves(other) if _is_dict(other)), key=len, reverse=True)
+    parts = sorted((_part_name(leaf.name) for leaf in leaves(other) if _is_dict(other)), key=len, reverse=True)
     counters: dict[str, Iterator[int]] = defaultdict(count)
     names = []
     for name, size in sized:

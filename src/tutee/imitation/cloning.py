@@ -11,6 +11,7 @@ from tutee.core.seeds import generator
 from tutee.core.settings import BelowOne, Positive, Size
 from tutee.core.types import Array, Metrics, Pairs, Tree
 from tutee.data.dataset import Dataset
+from tutee.loops.offline import OfflineLoop
 from tutee.loops.stopping import Verdict
 from tutee.nets.network import Network
 from tutee.nets.optimiser import descend_once, init_optimiser
@@ -87,3 +88,12 @@ class Split:
     def judge(self, policy: Tree, check: int) -> Verdict:
         loss = float(_compiled_loss(self.network, policy, self._judged))
         return Verdict(loss, {"held_out_loss": loss})
+
+
+def quick_clone(data: Dataset, network: Network, policy: Tree, updates: int, seed: int) -> Tree:
+    """A short fit to all the data, which leaves the policy's exploration noise as it was."""
+    settings = Cloning(rate=3e-3, minibatch=128, held_out=0)
+    loop = OfflineLoop(Cloner(network, settings), policy, seed, Split(data, network, settings, seed).draw)
+    while loop.steps < updates:
+        loop.advance(updates - loop.steps)
+    return policy | {"weights": loop.policy()["weights"] | {"log_std": policy["weights"]["log_std"]}}

@@ -1,12 +1,18 @@
 """How often the demonstrator ends an episode, which is all that the absorbing state needs to know."""
 
 import logging
+from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from tutee.data.dataset import Dataset
+from tutee.maths.distance import pairwise
+from tutee.nets.features import scaling_from_rows
 
+NEAR = 0.5  # episodes that are cut anywhere give about 1
+MOST_EPISODES, MOST_ROWS = 50, 200
 log = logging.getLogger("tutee")
 
 
@@ -15,19 +21,41 @@ class Endings(NamedTuple):
     usual: bool  # whether most episodes terminate
 
 
-def demonstrated_endings(data: Dataset, time_limit: int | None, stride: float = 0) -> Endings:
+def demonstrated_endings(
+    data: Dataset, time_limit: int | None, stride: float, simulated_ends: Callable[[], np.ndarray]
+) -> Endings:
+    """`simulated_ends` gives observations from which the simulator terminated. It is called only in doubt."""
     lengths, terminated, thinning = data.lengths, data.terminated[data.ends], _thinning(data)
     unmarked = not terminated.any() and (not data.marks_terminations or (thinning or 1) > 1)
-    # A time limit gives episodes one length, give or take a thinned row. Where most differ, the task itself ended them.
-    if unmarked and np.mean(lengths >= lengths.max() - (thinning != 1)) < 0.5 + 0.5 * (len(lengths) == 2):
+    if unmarked and not _timed_out(lengths, time_limit) and _stop_near(data, simulated_ends()):
         terminated = lengths < (time_limit or np.inf)
         log.warning(
-            "No step is marked as terminal, but the episodes differ in length, so their ends count as the "
-            "task's own. If the recordings were only cut short, add a 'terminated' column of zeros."
+            "No step is marked as terminal, but the episodes stop where the task does, so they count as "
+            "finished. If the recordings were only cut short, add a 'terminated' column of zeros."
         )
     if not stride and thinning != 1 and time_limit and not terminated[lengths.argmax()]:
         stride = max(1, time_limit // lengths.max())  # the longest episode ran to the limit
     return Endings(float(terminated.sum() / (len(data) * (stride or thinning or 1))), terminated.mean() > 0.5)
+
+
+def _timed_out(lengths: np.ndarray, time_limit: int | None) -> bool:
+    """A time limit gives most episodes one length, which thinning divides."""
+    longest = lengths.max()
+    shared = len(lengths) > 1 and np.mean(lengths == longest) > 0.5
+    return bool(time_limit and (lengths.min() >= time_limit or (shared and time_limit % longest == 0)))
+
+
+def _stop_near(data: Dataset, simulated: np.ndarray) -> bool:
+    """Whether most episodes' last rows lie much nearer to a simulated ending than their other rows do."""
+    if not len(simulated):  # no evidence; but a clock would have given one length
+        return bool(np.mean(data.lengths >= data.lengths.max() - 1) <= 0.5)
+    scale = scaling_from_rows(data.observation_space, data.observations)["scale"]
+    ratios = []
+    for start, end in islice(zip(data.starts, data.ends, strict=True), MOST_EPISODES):
+        rows = data.observations[start : end + 1][:: -(1 + (end - start) // MOST_ROWS)]
+        gaps = pairwise(rows / scale, simulated / scale).min(1)
+        ratios.append(gaps[0] / (np.median(gaps) + 1e-9))
+    return bool(np.median(ratios) < NEAR)
 
 
 def _thinning(data: Dataset) -> float | None:

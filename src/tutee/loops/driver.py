@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tutee.core.types import Tree
 from tutee.loops.loop import Loop
-from tutee.loops.stopping import Judge, Standing, Stopping
+from tutee.loops.stopping import Judge, Standing, Stopping, Verdict
 
 SAVE_EVERY_SECONDS = 5.0
 LOG_GROWTH = 1.01  # a row is logged once the steps have grown by this factor, so long logs stay small
@@ -69,36 +69,39 @@ class Driver:
         loop, (_, state, progress, metrics), before = self.loop, checkpoint, self.loop.steps
         limit = loop.chunk if progress.budget is None else progress.budget - before
         row, policy = loop.advance(limit), loop.policy()
-        every = self.stopping.target_every if self.stopwatch else self.stopping.check_every
         if limit >= loop.chunk:
             state = state | {"loop": loop.snapshot()}
-        standing, ended = progress.standing, None
         if loop.steps >= (progress.budget or self.stopping.max_steps):
-            ended = "the steps asked for" if progress.budget else "max_steps"
+            progress = replace(progress, ended="the steps asked for" if progress.budget else "max_steps")
         self_stopping = progress.budget is None and not self.stopwatch
-        checked = (self_stopping or self.stopwatch) and (loop.steps // every > before // every or ended is not None)
-        if checked:
+        every = self.stopping.target_every if self.stopwatch else self.stopping.check_every
+        if checked := (self_stopping or self.stopwatch) and (loop.steps // every > before // every or progress.ended):
             verdict = self.judge(policy, loop.steps // every)
             row |= verdict.metrics
-            if self_stopping:
-                standing = self.stopping.after(standing, verdict.loss)
-                if verdict.loss == standing.best_loss or verdict.good_enough:
-                    state = state | {"best": policy}
-                if standing.checks >= self.stopping.last_check(standing):
-                    ended = "no more progress"
-            if verdict.good_enough:
-                ended = "the target"
-        if self_stopping and standing.checks:
+            progress = self._judged(progress, verdict, self_stopping)
+            if verdict.good_enough or verdict.loss == progress.standing.best_loss:
+                state = state | {"best": policy}
+        if self_stopping and progress.standing.checks:
             policy = state["best"]
-        seconds = time.perf_counter() - origin
-        if checked or ended or not metrics or loop.steps >= LOG_GROWTH * metrics[-1]["steps"]:
-            metrics = (*metrics, {"steps": loop.steps, "seconds": round(seconds, 3), **row})
-        progress = replace(progress, steps=loop.steps, seconds=seconds, ended=ended, standing=standing)
+        progress = replace(progress, steps=loop.steps, seconds=time.perf_counter() - origin)
+        if checked or progress.ended or not metrics or loop.steps >= LOG_GROWTH * metrics[-1]["steps"]:
+            metrics = (*metrics, {"steps": loop.steps, "seconds": round(progress.seconds, 3), **row})
         return Checkpoint(policy, state, progress, metrics)
 
+    def _judged(self, progress: Progress, verdict: Verdict, self_stopping: bool) -> Progress:
+        if verdict.good_enough:
+            return replace(progress, ended="the target")
+        if not self_stopping:
+            return progress
+        standing = self.stopping.after(progress.standing, verdict.loss)
+        stalled = standing.checks >= self.stopping.last_check(standing)
+        return replace(progress, standing=standing, ended="no more progress" if stalled else progress.ended)
+
     def _expected_steps(self, progress: Progress) -> int:
-        if progress.ended or progress.budget:
-            return progress.steps if progress.ended else progress.budget or 0
+        if progress.ended:
+            return progress.steps
+        if progress.budget:
+            return progress.budget
         checks_left = self.stopping.last_check(progress.standing) - progress.standing.checks
         every = self.stopping.check_every
         return min(self.stopping.max_steps, (progress.steps // every + checks_left) * every)

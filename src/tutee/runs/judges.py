@@ -19,6 +19,7 @@ from tutee.nets.network import Network
 
 EPISODES = 16
 TARGET_EPISODES = 10
+SCOUT_EPISODES = 32
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ class Trials:
             return Verdict(loss, {"distance": loss, "check_return": float(outcomes.returns.mean())})
 
         return judge
+
+    def last_rows(self, policy: Tree) -> np.ndarray:
+        """The observations from which some episodes of this policy terminated."""
+        seen: list[np.ndarray] = []
+        self._play(policy, 0, SCOUT_EPISODES, lambda step: seen.append(step.observation[step.terminated]))
+        return np.concatenate(seen)
 
     def _play(self, policy: Tree, check: int, episodes: int, watch: Callable[[Batch], None] | None = None) -> Outcomes:
         with closing(self.task.open(episodes, derived(self.seed, "check", check), tuned=self.tuned)) as env:

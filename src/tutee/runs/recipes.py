@@ -10,13 +10,13 @@ import numpy as np
 
 from tutee.core.errors import InputError, listing
 from tutee.core.memory import require_memory
-from tutee.core.seeds import derived
+from tutee.core.seeds import derived, generator
 from tutee.core.spaces import width
 from tutee.core.types import Batch, Tree
 from tutee.data.dataset import Dataset
 from tutee.envs.task import Task
 from tutee.imitation.adversarial import Adversarial, Guidance, Lesson
-from tutee.imitation.cloning import Cloner, Cloning, Split
+from tutee.imitation.cloning import Cloner, Cloning, Split, quick_clone
 from tutee.imitation.discriminator import Discrimination, Discriminator
 from tutee.imitation.endings import demonstrated_endings
 from tutee.loops.collector import Collector
@@ -31,6 +31,8 @@ from tutee.rl.ppo import PPO
 from tutee.rl.trpo import TRPO
 from tutee.runs.architecture import Architecture, HumanData
 from tutee.runs.judges import Trials
+
+SCOUT_UPDATES = 500
 
 
 @dataclass(frozen=True)
@@ -81,19 +83,21 @@ def _gail(step: type, job: Job) -> tuple[Loop, Judge]:
     )
     reward = Discriminator(network.observation_space, network.action_space, settings, critic.discount)
     learner = Adversarial(ActorCritic(network, critic, job.parts[step], job.parts[Schedule], False), reward, guidance)
-    endings = demonstrated_endings(data, job.task.time_limit, guidance.stride)
 
     def lesson(batch: Batch, rng: np.random.Generator) -> Lesson:
         rows = rng.integers(len(data), size=(settings.discriminator_steps, settings.discriminator_minibatch))
         return Lesson(batch, data.pairs(rows), np.float32(endings.rate))
 
     def warm_start(policy: Tree) -> Tree:
-        cloning = Cloning(rate=3e-3, minibatch=128, held_out=0)
-        loop = OfflineLoop(Cloner(network, cloning), policy, job.seed, Split(data, network, cloning, job.seed).draw)
-        while loop.steps < guidance.warm_start:
-            loop.advance(guidance.warm_start - loop.steps)
-        return policy | {"weights": loop.policy()["weights"] | {"log_std": policy["weights"]["log_std"]}}
+        return quick_clone(data, network, policy, guidance.warm_start, job.seed)
 
+    def simulated_ends() -> np.ndarray:
+        # From fresh weights, so that a resumed run comes to the same conclusion.
+        fresh = job.policy | {"weights": network.init(generator(job.seed, "endings"))}
+        scouts = fresh, quick_clone(data, network, fresh, SCOUT_UPDATES, job.seed)  # one to fail, one to succeed
+        return np.concatenate([job.trials.last_rows(scout) for scout in scouts])
+
+    endings = demonstrated_endings(data, job.task.time_limit, guidance.stride, simulated_ends)
     loop = OnPolicyLoop(learner, job.policy, job.seed, _collector(job), lesson, None if job.inherited else warm_start)
     return loop, job.trials.by_likeness(data, endings)
 

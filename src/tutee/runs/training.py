@@ -94,6 +94,7 @@ def _start(command: str, algo: str, data: Any, env: EnvLike | None, options: Tra
 
 def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Judge, Stopping]:
     """A run is built from its plan alone, so a resumed run is built as the first was."""
+    _cache_compiled_code()
     plan, recipe = run.plan, RECIPES[run.plan.algorithm]
     parts, task = override(recipe.defaults, plan.settings), task and encoded_task(task, plan)
     job = Job(
@@ -115,10 +116,14 @@ def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Ju
 
 
 def _drive(run: Run, loop: Loop, judge: Judge, stopping: Stopping, visible: bool) -> None:
+    # BLAS threads spin after each small product, on the cores that the simulator needs.
+    with progress_bar(run.plan.algorithm, loop.steps, visible) as show, threadpool_limits(1, "blas"):
+        Driver(loop, stopping, judge, run.plan.target_return is not None, run.commit, show).run(run.checkpoint)
+
+
+def _cache_compiled_code() -> None:
+    """Unless the program has a cache of its own."""
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
         jax.config.update("jax_compilation_cache_max_size", COMPILATION_CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-    # BLAS threads spin after each small product, on the cores that the simulator needs.
-    with progress_bar(run.plan.algorithm, loop.steps, visible) as show, threadpool_limits(1, "blas"):
-        Driver(loop, stopping, judge, run.plan.target_return is not None, run.commit, show).run(run.checkpoint)
