@@ -74,9 +74,9 @@ class Episodic:
 
     def _step_active(self, actions: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, ...]:
         observation, ids, count = self.observation, self._all[active], len(active)
-        results = self.simulator.step(ids, actions[ids])
         if len(ids) == count:
-            return results
+            return self.simulator.step(ids, actions)
+        results = self.simulator.step(ids, actions[ids])
         columns = observation.copy(), np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
         for column, values in zip(columns, results, strict=True):
             column[ids] = values

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from tutee.core.gym_spaces import from_gymnasium
-from tutee.core.rows import from_rows
+from tutee.core.spaces import bounds
 from tutee.envs.source import EnvSource
 
 # These families draw random numbers only when they reset, which `Pool.reset` relies on.
@@ -29,6 +29,7 @@ class Pool:
         self.observation_space = from_gymnasium(reference.observation_space)
         self.action_space = from_gymnasium(reference.action_space)
         self._action_dtype = pool.action_space.dtype if pool.action_space.shape else np.int32
+        self._low, self._high = bounds(self.action_space)
         self._started = np.zeros(len(pool), int)
         self._first_rows = np.empty((len(pool), *pool.observation_space.shape), np.float32)
 
@@ -41,7 +42,8 @@ class Pool:
         return self._first_rows[ids]
 
     def step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, ...]:
-        commands = from_rows(self.action_space, actions).astype(self._action_dtype, copy=False)
+        clipped = np.minimum(np.maximum(actions, self._low), self._high)
+        commands = clipped.astype(self._action_dtype, copy=False).reshape(-1, *self.action_space.shape)
         observation, reward, terminated, truncated, _ = self.pool.step(commands, ids)
         return observation.astype(np.float32), reward, terminated, truncated
 
