@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import signal
@@ -215,3 +216,20 @@ def test_runs_of_the_first_format_open_and_resume(tmp_path, name):
     expected = json.loads((stored / "actions.json").read_text())[name]
     np.testing.assert_allclose(policy.act([[-0.5], [0.1]]).ravel(), expected, atol=1e-5)
     assert tutee.resume(tmp_path / name, 300).steps == 300
+
+
+def test_an_interrupt_during_garbage_collection_still_stops_the_run(tmp_path):
+    def interrupt_once(*_):
+        gc.callbacks.remove(interrupt_once)
+        raise KeyboardInterrupt
+
+    class Interrupted(Drift):
+        def step(self, action):
+            if self.age == 3:
+                gc.callbacks.append(interrupt_once)
+                gc.collect()
+            return super().step(action)
+
+    with pytest.raises(KeyboardInterrupt):
+        tutee.train(Interrupted, steps=4096, out=tmp_path / "run")
+    assert tutee.load(tmp_path / "run").steps == 2048

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tutee.core.types import Tree
+from tutee.loops.interrupts import dropped_interrupts
 from tutee.loops.loop import Loop
 from tutee.loops.stopping import Judge, Standing, Stopping, Verdict
 
@@ -55,12 +56,14 @@ class Driver:
             metrics=tuple(row for row in checkpoint.metrics if row["steps"] <= self.loop.steps)
         )
         try:
-            while not checkpoint.progress.ended:
-                checkpoint = self._advance(checkpoint, origin)
-                self.show(self.loop.steps, self._expected_steps(checkpoint.progress), checkpoint.metrics[-1])
-                if time.perf_counter() - saved_at > SAVE_EVERY_SECONDS:
-                    self.save(checkpoint)
-                    saved_at = time.perf_counter()
+            with dropped_interrupts() as raise_dropped:
+                while not checkpoint.progress.ended:
+                    checkpoint = self._advance(checkpoint, origin)
+                    raise_dropped()
+                    self.show(self.loop.steps, self._expected_steps(checkpoint.progress), checkpoint.metrics[-1])
+                    if time.perf_counter() - saved_at > SAVE_EVERY_SECONDS:
+                        self.save(checkpoint)
+                        saved_at = time.perf_counter()
         finally:
             self.save(checkpoint)
         return checkpoint
