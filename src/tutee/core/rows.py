@@ -15,7 +15,6 @@ from tutee.core.spaces import (
     array_shape,
     choice_leaves,
     column_names,
-    leaves,
     width,
 )
 
@@ -60,9 +59,8 @@ def from_rows(space: Space, rows: np.ndarray, clip: bool = True) -> Any:
         return np.array(space.labels, object)[codes] if space.labels else codes[()]
     if space.form == "array":
         table = rows.astype(space.dtype)
-        for _, part, span in leaves(space) if space.dtype == "object" else ():
-            if isinstance(part, Choice):
-                table[..., span.start] = from_rows(part, rows[..., span])
+        for _, part, span in choice_leaves(space) if space.dtype == "object" else ():
+            table[..., span.start] = from_rows(part, rows[..., span])
         return table.reshape(lead + space.shape)
     pieces = np.split(rows, np.cumsum([width(part) for part in space.parts[:-1]], dtype=int), axis=-1)
     values = [from_rows(part, piece, clip) for part, piece in zip(space.parts, pieces, strict=True)]
@@ -99,7 +97,9 @@ def _stacked(item: Any, space: Space) -> Any:
     if not hasattr(item, "to_numpy"):
         return item
     cells = item.to_numpy()
-    return np.stack(cells) if space.shape and cells.dtype == object else cells[:, None] if space.shape else cells
+    if not space.shape:
+        return cells
+    return np.stack(cells) if cells.dtype == object else cells[:, None]
 
 
 def _joined(pieces: list[np.ndarray]) -> np.ndarray:
@@ -111,8 +111,8 @@ def _joined(pieces: list[np.ndarray]) -> np.ndarray:
 def _coded(space: Space, cells: np.ndarray, name: str) -> np.ndarray:
     """Rows that hold text, with each label replaced by its number."""
     cells = cells.astype(object)
-    for column, part, span in leaves(space, name):
-        if isinstance(part, Choice) and part.labels:
+    for column, part, span in choice_leaves(space, name):
+        if part.labels:
             codes = {folded(label): code for code, label in enumerate(part.labels)}
             texts = [str(cell).strip() for cell in cells[..., span].flat]
             if unknown := [text for text in texts if folded(text) not in codes]:

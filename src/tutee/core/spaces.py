@@ -84,8 +84,8 @@ def leaves(space: Space, name: str = "", start: int = 0) -> tuple[Leaf, ...]:
 
 
 @cache
-def choice_leaves(space: Space) -> tuple[tuple[str, Choice, slice], ...]:
-    return tuple((name, part, span) for name, part, span in leaves(space) if isinstance(part, Choice))
+def choice_leaves(space: Space, name: str = "") -> tuple[tuple[str, Choice, slice], ...]:
+    return tuple((path, part, span) for path, part, span in leaves(space, name) if isinstance(part, Choice))
 
 
 def is_image(space: Space) -> bool:

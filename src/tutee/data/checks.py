@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tutee.core.errors import listing
-from tutee.core.spaces import Choice, column_names, is_image, leaves, real_columns
+from tutee.core.spaces import choice_leaves, column_names, is_image, leaves, real_columns
 from tutee.data.dataset import Dataset
 
 SAMPLED_ROWS = 4096
@@ -104,9 +104,8 @@ def _whole_actions(data: Dataset) -> Iterator[str]:
 def _rare_labels(data: Dataset) -> Iterator[str]:
     """A label that is another one plus a stray character is usually a slip."""
     for role, space in (("observation", data.observation_space), ("action", data.action_space)):
-        for name, part, _ in leaves(space):
-            labels = part.labels if isinstance(part, Choice) else ()
-            if slips := [label for label in labels if label[:-1] in labels and not label[-1].isalnum()]:
+        for name, part, _ in choice_leaves(space):
+            if slips := [label for label in part.labels if label[:-1] in part.labels and not label[-1].isalnum()]:
                 yield f"{name or role} has both {slips[0][:-1]!r} and {slips[0]!r}. If they are one, spell them alike."
 
 

@@ -13,12 +13,11 @@ from tutee.core.names import folded
 from tutee.core.spaces import (
     UNBOUNDED,
     Box,
-    Choice,
     Group,
     Space,
     bounds,
+    choice_leaves,
     column_names,
-    leaves,
     real_columns,
     row_dtype,
     width,
@@ -77,13 +76,11 @@ def _with_names(space: Space, source: Space, role: str) -> Space:
 
 def _converted(data: Dataset, rows: np.ndarray, given: Space, wanted: Space, role: str, owner: str) -> np.ndarray:
     order = column_order(given, wanted, role, data.name, owner)
-    texts = {span.start: part.labels for _, part, span in leaves(given) if isinstance(part, Choice) and part.labels}
+    texts = {span.start: part.labels for _, part, span in choice_leaves(given) if part.labels}
     if order is not None or texts:
         order = np.arange(rows.shape[1]) if order is None else order
         rows, texts = rows[:, order], {place: texts[old] for place, old in enumerate(order) if old in texts}
-    for _, part, span in leaves(wanted):
-        if not isinstance(part, Choice):
-            continue
+    for _, part, span in choice_leaves(wanted):
         column, labels = rows[:, span.start], texts.pop(span.start, ()) if part.labels else ()
         codes = {folded(label): code for code, label in enumerate(part.labels)}
         values = np.array([codes.get(folded(label), -1) for label in labels])[column.astype(int)] if labels else column

@@ -15,7 +15,7 @@ from tutee.core.names import natural_key
 from tutee.core.settings import Few, checked
 from tutee.data.assemble import assemble
 from tutee.data.dataset import Dataset
-from tutee.data.formats.arrays import are_steps, read_mapping
+from tutee.data.formats.arrays import are_steps, as_columns, read_mapping
 from tutee.data.formats.minari import minari_folder, minari_root, read_minari
 from tutee.data.roles import Names, Selection
 from tutee.data.table import Table
@@ -54,7 +54,7 @@ def read(
         return data
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if are_steps(sources):
-        sources = [{key: [step.get(key) for step in sources] for key in sources[0]}]
+        sources = [as_columns(sources)]
     if not sources:
         raise InputError("No data was given. Name at least one file.")
     tables = [table for source in sources for table in _tables(source, selection)]

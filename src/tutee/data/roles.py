@@ -59,7 +59,8 @@ def assign_roles(table: Table, selection: Selection) -> dict[str, list[str]]:
             if clash := [name for other in roles if other != role for name in roles[other] if name in roles[role]]:
                 raise InputError(f"The column {clash[0]} is named by two options. Give each column one role.")
             taken |= set(roles[role])
-    free = {name: simplified(name) for name in table.columns if name not in taken | table.optional}
+    taken |= table.optional
+    free = {name: simplified(name) for name in table.columns if name not in taken}
     free = {name: simple for name, simple in free.items() if not _NOT_DATA.fullmatch(simple)}
     for role, conventions in CONVENTIONS.items():
         conventions = (".*",) if role == "observation" and the_rest else conventions

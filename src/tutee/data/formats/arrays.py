@@ -30,6 +30,11 @@ def are_steps(items: list[Any]) -> bool:
     return is_short and not first.keys() & {"observations", "states", "actions", "acts"}
 
 
+def as_columns(steps: list[Any]) -> dict[Any, list[Any]]:
+    """A dict for each step as a list for each key."""
+    return {key: [step.get(key) for step in steps] for key in steps[0]}
+
+
 def read_mapping(mapping: Mapping[Any, Any], name: str = "the arrays") -> Table:
     table = Table(Source(name), "arrays", {})
     whole = (value for value in mapping.values() if isinstance(value, list) or getattr(value, "ndim", 0) > 0)
@@ -57,7 +62,7 @@ def _by_column(value: Any, steps: int) -> Any:
     if isinstance(value, tuple) and (len(value) == steps or not all(_is_column(part, steps) for part in value)):
         value = list(value)  # zip(*rows)
     if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
-        return {key: _by_column([item.get(key) for item in value], steps) for key in value[0]}
+        return {key: _by_column(column, steps) for key, column in as_columns(value).items()}
     return value
 
 
