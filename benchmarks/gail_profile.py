@@ -23,7 +23,7 @@ def timed_step(*arguments: Any) -> Any:
 def profile(task: str) -> dict[str, float]:
     calls.clear()
     options = {"include_cfrc_ext_in_observation": False} if task == "Ant" else {}
-    tutee.imitate(bench.sparse(task, 0), f"{task}-v5", env_args=options, steps=STEPS)
+    tutee.imitate(bench.dataset(task, "sparse", 0), f"{task}-v5", env_args=options, steps=STEPS)
     steady = calls[len(calls) // 5 :]  # past compilation
     clock = steady[-1][1] - steady[0][0]
     return {"share": sum(end - start for start, end in steady) / clock, "rate": 0.8 * STEPS / clock}

@@ -10,7 +10,12 @@ bench, rows = Bench(__doc__), []
 for task, target in TARGETS.items():
     runs = [
         bench.once(
-            f"quality-{task}-{seed}", bench.imitate, bench.sparse(task, seed), *env_options(task), "--seed", seed
+            f"quality-{task}-{seed}",
+            bench.imitate,
+            bench.dataset(task, "sparse", seed),
+            *env_options(task),
+            "--seed",
+            seed,
         )
         for seed in SEEDS
     ]

@@ -13,7 +13,15 @@ bench, rows = Bench(__doc__, "imitation"), []
 
 def peer(task: str, seed: int) -> dict[str, float]:
     script = bench.shared / "peers" / "imitation_gail.py"
-    last = run(bench.options.imitation, script, task, bench.sparse(task, seed), TARGETS[task], PEER_CAP_SECONDS, seed)
+    last = run(
+        bench.options.imitation,
+        script,
+        task,
+        bench.dataset(task, "sparse", seed),
+        TARGETS[task],
+        PEER_CAP_SECONDS,
+        seed,
+    )
     words = last.output.splitlines()[-1].split()
     return dict(zip(words[::2], map(float, words[1::2]), strict=True))
 
@@ -22,7 +30,10 @@ def ours(task: str, seed: int) -> dict[str, dict[str, float]]:
     """First with no compiled code on disk, then again with what the first run left there."""
     options = *env_options(task), "--seed", seed, "--target-return", TARGETS[task]
     with tempfile.TemporaryDirectory() as cache:
-        return {kind: bench.imitate(bench.sparse(task, seed), *options, TUTEE_CACHE=cache) for kind in ("cold", "warm")}
+        return {
+            kind: bench.imitate(bench.dataset(task, "sparse", seed), *options, TUTEE_CACHE=cache)
+            for kind in ("cold", "warm")
+        }
 
 
 peers = {task: [bench.once(f"peer-{task}-{seed}", peer, task, seed) for seed in SEEDS] for task in TASKS}

@@ -63,10 +63,10 @@ class Bench:
             print(name, path.read_text(), file=sys.stderr)
         return json.loads(path.read_text())
 
-    def sparse(self, task: str, seed: int) -> Path:
-        path = self.work / f"{task}-{seed}.npz"
+    def dataset(self, task: str, kind: str, seed: int) -> Path:
+        path = self.work / f"{task}-{kind}-{seed}.npz"
         if not path.exists():
-            run(sys.executable, self.shared / "tools" / "make_dataset.py", task, "sparse", path, "--seed", seed)
+            run(sys.executable, self.shared / "tools" / "make_dataset.py", task, kind, path, "--seed", seed)
         return path
 
     def imitate(self, data: Path, *options: Any, **variables: Any) -> dict[str, Any]:

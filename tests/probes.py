@@ -89,9 +89,9 @@ def cart_pole_expert(observation):
     return int(observation @ [0.02, 0.1, 1.0, 0.5] > 0)
 
 
-def demonstrate(env_id, expert, episodes, stride=1):
+def demonstrate(env_id, expert, episodes, stride=1, **options):
     """D4RL-keyed arrays. Thinning keeps each episode's last row."""
-    env, rows = gym.make(env_id), []
+    env, rows = gym.make(env_id, **options), []
     for episode in range(episodes):
         observation, steps = env.reset(seed=episode)[0], []
         while not steps or not any(steps[-1][-2:]):
@@ -102,6 +102,18 @@ def demonstrate(env_id, expert, episodes, stride=1):
         rows += steps[::-stride][::-1]
     keys = ("observations", "actions", "next_observations", "rewards", "terminals", "timeouts")
     return dict(zip(keys, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def random_log(env_id, episodes, **options):
+    space = gym.make(env_id, **options).action_space
+    space.seed(0)
+    return demonstrate(env_id, lambda _: space.sample(), episodes, **options)
+
+
+def decisions(observations, actions, rewards):
+    """A log of one-step episodes."""
+    rewards = np.asarray(rewards, float)
+    return {"observations": observations, "actions": actions, "rewards": rewards, "terminals": np.ones(len(rewards), bool)}
 
 
 def clone(data, env=None, steps=400, **settings):

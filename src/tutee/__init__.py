@@ -16,6 +16,7 @@ _HOMES = {
     "imitate": "runs.training",
     "inspect": "data.summary",
     "load": "runs.policy",
+    "offline": "runs.training",
     "read": "data.reading",
     "record": "runs.evaluation",
     "report": "runs.report",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from tutee.runs.policy import load as load
     from tutee.runs.report import report as report
     from tutee.runs.training import imitate as imitate
+    from tutee.runs.training import offline as offline
     from tutee.runs.training import resume as resume
     from tutee.runs.training import train as train
 

@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 import tutee
 from tutee.cli.console import Outcome, reporting
 from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
-from tutee.cli.texts import dataset_text, score_text
+from tutee.cli.texts import dataset_text, judgement_text, score_text
 
 Options = dict[str, Any]
 app = Typer(
@@ -75,6 +75,19 @@ def imitate(
 
 
 @command
+def offline(
+    data: Data,
+    *,
+    env: Env = None,
+    algo: Annotated[str, Option(help="iql, ppl, ppl-cql, ppl-r, rebrac, td3bc, cql or best-bc.")] = "iql",
+    training: Options,
+    selection: Options,
+) -> Outcome:
+    """Learn from a log with rewards a policy that is better than the logged one."""
+    return _trained(tutee.offline(tutee.read(data, **selection), env, algo, **training))
+
+
+@command
 def train(
     *,
     env: Annotated[str, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")],
@@ -96,13 +109,22 @@ def resume(
 
 
 @command
-def evaluate(run: Run, *, episodes: Episodes = 20, playing: Options) -> Outcome:
-    """Score a policy on fresh episodes."""
-    result = tutee.evaluate(run, episodes=episodes, **playing)
-    return (
-        result,
-        f"Return {score_text(result)} over {episodes} episodes of mean length {result['mean_length']:.1f}",
-    )
+def evaluate(
+    run: Run,
+    *,
+    episodes: Episodes = 20,
+    playing: Options,
+    data: Annotated[list[str] | None, Option("--data", metavar="DATA", help="Judge it on this log, with no simulator.")] = None,
+    method: Annotated[str | None, Option(help="With --data: fitted-q, doubly-robust or model.")] = None,
+    horizon: Annotated[int | None, Option(help="With --data: the steps in an episode at most.")] = None,
+    selection: Options,
+) -> Outcome:
+    """Score a policy on fresh episodes, or estimate its score from a log."""
+    log = tutee.read(data, **selection) if data else None
+    result = tutee.evaluate(run, episodes=episodes, data=log, method=method, horizon=horizon, **playing)
+    if data:
+        return result, judgement_text(result)
+    return result, f"Return {score_text(result)} over {episodes} episodes of mean length {result['mean_length']:.1f}"
 
 
 @command

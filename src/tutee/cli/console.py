@@ -49,7 +49,9 @@ def reporting(command: Callable[..., Outcome]) -> Callable[..., None]:
             _fail(f"Error: {error}", 2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
             folder = given.get("out") or given.get("run")
-            resumable = command.__name__ in ("imitate", "train", "resume", "demo") and folder and folder.is_dir()
+            resumable = (
+                command.__name__ in ("imitate", "offline", "train", "resume", "demo") and folder and folder.is_dir()
+            )
             _fail("Interrupted." + (f" Continue with: tutee resume {folder}" if resumable else ""), 130)
         encoding = sys.stdout.encoding
         print(json.dumps(result) if as_json else printable(text).encode(encoding, "backslashreplace").decode(encoding))

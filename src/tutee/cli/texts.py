@@ -12,6 +12,24 @@ def score_text(result: dict[str, Any]) -> str:
     return f"{result['mean_return']:.1f} (95% interval {low:.1f} to {high:.1f})"
 
 
+def judgement_text(result: dict[str, Any]) -> str:
+    def score(value: float, interval: list[float]) -> str:
+        return f"{value:.4g} (90% interval {interval[0]:.4g} to {interval[1]:.4g})"
+
+    facts = [("verdict", f"{result['verdict']}: {result['reason']}")]
+    if result["estimate"] is not None:
+        facts += [
+            ("policy", score(result["estimate"], result["interval"])),
+            ("logged", score(result["logged_return"], result["logged_interval"])),
+            ("method", f"{result['method']}, on {result['episodes']:,} episodes of up to {result['horizon']:,} steps"),
+        ]
+    facts += [
+        ("unsupported", f"{result['unsupported']:.1%} of its actions are unlike any in the log"),
+        ("action error", f"{result['action_error']:.4g}"),
+    ]
+    return _aligned(facts)
+
+
 def dataset_text(summary: dict[str, Any]) -> str:
     def spread(values: dict[str, float]) -> str:
         return f"{values['min']:.6g} to {values['max']:.6g}, median {values['median']:.6g}"

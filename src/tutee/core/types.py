@@ -40,6 +40,17 @@ class Pairs(NamedTuple):
     action: Array
 
 
+class Transitions(NamedTuple):
+    """What a critic learns from, in any order."""
+
+    observation: Array
+    action: Array
+    reward: Array
+    next_observation: Array
+    next_action: Array  # the one that was logged
+    continues: Array  # 0 where the episode terminated, else 1
+
+
 class Env(Protocol):
     """Copies of one environment that step together and start new episodes by themselves."""
 

@@ -41,6 +41,7 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
     observation_space, observations = _encoded(seen, first, False, "continuous")
     action_space, actions = _encoded([columns["action"]], first, True, selection.action_type)
     counts = [len(one.endings.terminated) for one in recordings]
+    chances: list[Any] = [one.propensities for one in recordings]
     role_of = {name: role for role, names in roles[0].items() for name in names}
     data = Dataset(
         observations=observations[0],
@@ -51,6 +52,7 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
         action_space=action_space,
         rewards=joined("reward", *columns["reward"].values()).astype(np.float32) if "reward" in columns else None,
         next_observations=observations[1] if len(seen) > 1 else None,
+        propensities=None if any(one is None for one in chances) else np.concatenate(chances, dtype=np.float32),
         format="+".join(dict.fromkeys(table.format for table in tables)),
         sources=tuple(
             one.source._replace(first=at) for one, at in zip(recordings, accumulate([0, *counts]), strict=False)

@@ -9,7 +9,7 @@ import numpy as np
 from tutee.core.spaces import Space, array_shape
 from tutee.core.types import Batch, Pairs
 
-ARRAYS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
+ARRAYS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated", "propensities")
 
 
 class Source(NamedTuple):
@@ -38,6 +38,7 @@ class Dataset:
     action_space: Space
     rewards: np.ndarray | None = None
     next_observations: np.ndarray | None = None
+    propensities: np.ndarray | None = None  # the chance, or density, with which each action was taken
     format: str = "arrays"
     sources: tuple[Source, ...] = (Source("the data"),)
     columns: dict[str, str] = field(default_factory=dict)  # how each column or key was read

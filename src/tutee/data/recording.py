@@ -22,11 +22,14 @@ class Recording:
     source: Source
     values: dict[str, dict[str, Values]]  # by role, then by column
     endings: Endings
+    propensities: np.ndarray | None
 
 
 def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Recording:
     if "step" in roles and not _counts_steps(table, roles["step"][0]):
         del roles["step"]
+    if "propensity" in roles and not _holds_chances(table, roles["propensity"][0]):
+        del roles["propensity"]
     marks = {role: _marks(table, role, names) for role, names in roles.items() if role not in STEP_ROLES}
     values = {
         role: {name: _load(table, name, role, marks, shrink) for name in roles[role]}
@@ -60,7 +63,7 @@ def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Re
             f"{source.place(endings.ignored[0])}: an end flag is set inside an episode ({len(endings.ignored):,} in "
             "all). The episode markers were followed; if the flags are right, remove the markers."
         )
-    return Recording(source, values, endings)
+    return Recording(source, values, endings, marks.get("propensity"))
 
 
 def length(column: Values) -> int:
@@ -76,6 +79,17 @@ def _counts_steps(table: Table, name: str) -> bool:
     if isinstance(values, Text) or values.dtype.kind not in "iuf":
         return False
     return bool((values == np.round(values)).all() and (len(values) == 1 or values.min() < values.max()))
+
+
+def _holds_chances(table: Table, name: str) -> bool:
+    """`action_prob` may also be empty, or hold the chance of every option."""
+    if "prob" not in name.lower():
+        return True
+    try:
+        _cleaned(table.columns[name].load(), "propensity", 1)
+    except CellError:
+        return False
+    return True
 
 
 def _rows(column: Values, rows: Any) -> Values:

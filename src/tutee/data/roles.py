@@ -37,11 +37,11 @@ CONVENTIONS = {
     "terminated": ("(is_)?(terminateds?|terminals?|terminations?)",),
     "truncated": ("(is_)?(truncateds?|truncations?|time_?outs?)",),
     "done": ("(is_|next_)?dones?",),
-    "propensity": ("propensity(_score)?|pscore",),
+    "propensity": ("propensity(_score)?|propensities|pscore", "action_prob(ability)?"),
     "observation": (f"(obs|observations?){_SUFFIX}", f"states?{_SUFFIX}", r"[os](_?\d+)?"),
 }
 _LIKE_DATA = re.compile(f"({ACTION_STEM}|{OBSERVATION_STEM}){_SUFFIX}")
-_NOT_DATA = re.compile(f"({ACTION_STEM}|{OBSERVATION_STEM})_(probs?|log_?p.*|logits|dist_inputs|mask|space)")
+_NOT_DATA = re.compile(f"({ACTION_STEM}|{OBSERVATION_STEM})_(probs|log_?p.*|logits|dist_inputs|mask|space)")
 _SUCCESSOR = re.compile(r"^(next|new)_?|_(next|prime|tp1)(?=_|$)|(?<=^obs)2(?=_|$)|(?<=^[os])2$|(?<=^state)2$")
 
 

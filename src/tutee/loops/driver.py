@@ -45,7 +45,7 @@ class Driver:
     loop: Loop
     stopping: Stopping
     judge: Judge
-    stopwatch: bool  # the judge only watches for a target: it neither picks a policy nor sees a plateau
+    stopwatch: bool  # the judge only watches: it neither picks a policy nor sees a plateau
     save: Callable[[Checkpoint], None]
     show: Callable[[int, int, Row], None]  # steps done, steps expected, and the newest metrics
 

@@ -39,6 +39,12 @@ class Loop(ABC):
         self.state, self.steps, self.chunks = state, self.steps + steps, self.chunks + 1
         return {name: float(value) for name, value in metrics.items()}
 
+    def run(self, steps: int) -> Tree:
+        """The policy after that many steps in total, with no checks between."""
+        while self.steps < steps:
+            self.advance(steps - self.steps)
+        return self.policy()
+
     def policy(self) -> Tree:
         return on_host(self.learner.policy(self.state))
 

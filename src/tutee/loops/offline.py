@@ -18,13 +18,17 @@ CHUNK_BYTES = 64 << 20
 def _updates(learner: Learner, state: Tree, minibatches: Tree, count: Array, key_bits: Any) -> tuple[Tree, Metrics]:
     """`count` is traced, so a short last chunk needs no second compilation."""
 
-    def update(index: Array, carry: tuple[Tree, Array]) -> tuple[Tree, Array]:
+    @jax.jit  # so that finding the metrics' names does not trace it a second time
+    def update(index: Array, state: Tree) -> tuple[Tree, Metrics]:
         minibatch = jax.tree.map(lambda leaf: leaf[index], minibatches)
-        state, metrics = learner.update(carry[0], minibatch, jax.random.fold_in(as_key(key_bits), index))
-        return state, carry[1] + metrics["loss"] / count
+        return learner.update(state, minibatch, jax.random.fold_in(as_key(key_bits), index))
 
-    state, loss = jax.lax.fori_loop(0, count, update, (state, np.float32(0)))
-    return state, {"loss": loss}
+    def step(index: Array, carry: tuple[Tree, Metrics]) -> tuple[Tree, Metrics]:
+        state, metrics = update(index, carry[0])
+        return state, {name: total + metrics[name] / count for name, total in carry[1].items()}
+
+    names = jax.eval_shape(update, count, state)[1]
+    return jax.lax.fori_loop(0, count, step, (state, dict.fromkeys(names, np.float32(0))))
 
 
 class OfflineLoop(Loop):

@@ -29,6 +29,17 @@ class Standing(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
+class FixedLength:
+    """For a method with nothing to judge by: it runs to the end, and its last policy is its result."""
+
+    max_steps: Count
+    target_every: Count = 1000
+
+    def as_stopping(self) -> "Stopping":
+        return Stopping(self.target_every, self.target_every, 1, self.max_steps)
+
+
+@dataclass(frozen=True)
 class Stopping:
     check_every: Count
     target_every: Count  # takes its place when a target return is watched for
@@ -46,3 +57,9 @@ class Stopping:
     def last_check(self, standing: Standing) -> int:
         """The check at which the run ends unless it gains before."""
         return standing.gained_at + max(self.patience, standing.gained_at // 2)
+
+
+class Rules(NamedTuple):
+    stopping: Stopping
+    judge: Judge
+    stopwatch: bool

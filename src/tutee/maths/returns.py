@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from tutee.core.types import Array, Batch
 
@@ -22,3 +23,17 @@ def advantages(batch: Batch, value: Array, next_value: Array, discount: float, t
 
     inputs = jnp.where(batch.valid, errors, 0.0), jnp.where(batch.valid, carries, 0.0)
     return jax.lax.scan(step, jnp.zeros(value.shape[1:]), inputs, reverse=True)[1]
+
+
+def returns_to_go(rewards: Array, ends: np.ndarray, discount: float) -> np.ndarray:
+    """G_t = Σ γᵏ r_{t+k} up to the end of each episode, whose last rows are `ends`.
+
+    Each pass doubles the steps summed, so the cost is the logarithm of the longest episode.
+    """
+    totals, carried = rewards.astype(np.float32), np.full(len(rewards), discount, np.float32)
+    carried[ends], reach = 0, 1
+    while carried.max() > 1e-7:
+        totals[:-reach] += carried[:-reach] * totals[reach:]
+        carried[:-reach] *= carried[reach:]
+        reach *= 2
+    return totals

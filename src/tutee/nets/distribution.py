@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,10 @@ from tutee.nets.layers import namespace
 
 HALF_LOG_TAU = float(0.5 * np.log(2 * np.pi))
 SAME_PEAK_DEVIATIONS = 2.0
+LOWEST_LOG_STD = -4.0  # exact demonstrations would otherwise drive the likelihood to infinity
+HIGHEST_LOG_STD = 0.5
+# The same everywhere; a function of the observation; or that, followed by tanh, as in SAC.
+Noise = Literal["fixed", "varying", "squashed"]
 
 
 @cache
@@ -22,9 +27,10 @@ def _layout(space: Space) -> tuple[np.ndarray, tuple[tuple[Choice, slice], ...]]
     return np.flatnonzero(real_columns(space)), tuple((part, span) for _, part, span in choice_leaves(space))
 
 
-def head_size(space: Space, modes: int) -> int:
+def head_size(space: Space, modes: int, noise: Noise) -> int:
     reals, options = _layout(space)
-    return modes * len(reals) + (modes if modes > 1 else 0) + sum(len(part.values) for part, _ in options)
+    numbers = modes * len(reals) * (1 if noise == "fixed" else 2)
+    return numbers + (modes if modes > 1 else 0) + sum(len(part.values) for part, _ in options)
 
 
 @dataclass(slots=True)
@@ -34,21 +40,28 @@ class Distribution:
     space: Space
     scaling: Tree  # mean, scale, low and high of each column
     means: Array  # [count, mode, real column]
-    log_std: Array  # [mode, real column]
+    log_std: Array  # [mode, real column], or like `means` if there is one mode
     mode_logits: Array | None  # [count, mode]; None for one mode
     logits: list[Array]  # [count, option] for each choice
+    squashed: bool
 
     @classmethod
-    def from_head(cls, space: Space, scaling: Tree, head: Array, log_std: Array) -> "Distribution":
+    def from_head(cls, space: Space, scaling: Tree, head: Array, log_std: Array, noise: Noise) -> "Distribution":
         modes, reals = log_std.shape
         means = head[:, : modes * reals].reshape((-1, modes, reals)) if reals else None
         start, mode_logits, logits = modes * reals, None, []
+        if reals and noise != "fixed":
+            log_std = namespace(head).minimum(
+                head[:, start : 2 * start].reshape((-1, modes, reals)) + log_std, HIGHEST_LOG_STD
+            )
+            start *= 2
         if modes > 1:
             mode_logits, start = head[:, start : start + modes], start + modes
         for choice, _ in _layout(space)[1]:
             logits.append(head[:, start : start + len(choice.values)])
             start += len(choice.values)
-        return cls(space, scaling, means, log_std, mode_logits, logits)
+        log_std = namespace(log_std).maximum(log_std, LOWEST_LOG_STD)
+        return cls(space, scaling, means, log_std, mode_logits, logits, noise == "squashed")
 
     def best(self) -> Array:
         """The most likely action."""
@@ -65,8 +78,17 @@ class Distribution:
         if self.means is not None:
             mode = 0 if self.mode_logits is None else draw(self.mode_logits)
             centre = self.means[:, 0] if self.mode_logits is None else self.means[np.arange(len(self.means)), mode]
-            numbers = centre + np.exp(self.log_std[mode]) * rng.standard_normal(centre.shape, np.float32)
+            numbers = centre + np.exp(self.log_std[..., mode, :]) * rng.standard_normal(centre.shape, np.float32)
         return self._rows(numbers, [draw(logits) for logits in self.logits])
+
+    def draw(self, key: Array) -> Array:
+        """`sample` under JAX. Gradients pass through the numbers, but not through the choice of a mode."""
+        keys, numbers = jax.random.split(key, 2 + len(self.logits)), None
+        if self.means is not None:
+            each = self.means + jnp.exp(self.log_std) * jax.random.normal(keys[0], self.means.shape)
+            mode = 0 if self.mode_logits is None else jax.random.categorical(keys[1], self.mode_logits)
+            numbers = (jax.nn.one_hot(mode, each.shape[1])[..., None] * each).sum(1)
+        return self._rows(numbers, list(map(jax.random.categorical, keys[2:], self.logits)))
 
     def log_prob(self, actions: Array, clipped: bool = False) -> Array:
         """`[count]`. With `clipped`, a mean beyond a bound fully explains an action at that bound."""
@@ -80,7 +102,12 @@ class Distribution:
         def real(rows: Array) -> Array:
             return (rows[:, reals] if options else rows)[:, None]
 
-        errors = self.means - real((actions - self.scaling["mean"]) / self.scaling["scale"])
+        scaled = real((actions - self.scaling["mean"]) / self.scaling["scale"])
+        if self.squashed:
+            scaled = jnp.clip(scaled, -(edge := 0.995 if clipped else 1 - 1e-6), edge)
+            total -= jnp.log1p(-(scaled[:, 0] ** 2)).sum(-1)
+            scaled = jnp.arctanh(scaled)
+        errors = self.means - scaled
         if clipped:
             above = real(actions >= self.scaling["high"]) & (errors > 0)
             below = real(actions <= self.scaling["low"]) & (errors < 0)
@@ -91,7 +118,7 @@ class Distribution:
         return total + jax.nn.logsumexp(each + jax.nn.log_softmax(self.mode_logits), axis=-1)
 
     def entropy(self) -> Array:
-        """`[count]`: exact for one mode, an upper bound for a mixture."""
+        """`[count]`: exact for one plain Gaussian, an upper bound for a mixture or a squashed one."""
         total = sum(-(jax.nn.softmax(x) * jax.nn.log_softmax(x)).sum(-1) for x in self._all_logits())
         return total + self._over_modes((self.log_std + HALF_LOG_TAU + 0.5).sum(-1))
 
@@ -118,13 +145,15 @@ class Distribution:
     def _peak(self) -> Array:
         """The heaviest mode's mean, averaged with the modes that overlap it but not with distant ones."""
         xp = namespace(self.means)
-        modes, reals = self.log_std.shape
+        modes, reals = self.log_std.shape[-2:]
         if self.mode_logits is None:
             return self.means.reshape((-1, reals))
         heaviest = xp.argmax(self.mode_logits, axis=-1).reshape((-1, 1, 1))
         chosen = (heaviest == np.arange(modes)[:, None]).astype("float32")
         centre = xp.sum(chosen * self.means, axis=1, keepdims=True)
-        reach = xp.sum(chosen * (SAME_PEAK_DEVIATIONS * np.exp(self.log_std)), axis=1, keepdims=True)
+        reach = xp.sum(
+            chosen * (SAME_PEAK_DEVIATIONS * namespace(self.log_std).exp(self.log_std)), axis=1, keepdims=True
+        )
         gaps = (self.means - centre) / reach
         pull = self.mode_logits.reshape((-1, modes, 1)) - 0.5 * xp.sum(gaps * gaps, axis=2, keepdims=True)
         weights = xp.exp(pull - xp.sum(chosen * pull, axis=1, keepdims=True))
@@ -133,6 +162,7 @@ class Distribution:
     def _rows(self, numbers: Array, indices: list[Array]) -> Array:
         xp = namespace(indices[0] if indices else numbers)
         pieces, picks, used = [], iter(indices), 0
+        numbers = xp.tanh(numbers) if self.squashed and numbers is not None else numbers
         for _, part, span in segments(self.space):
             if isinstance(part, Choice):
                 pieces.append(xp.take(np.array(part.values, np.float32), next(picks)).reshape((-1, 1)))

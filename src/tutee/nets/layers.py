@@ -12,7 +12,7 @@ import numpy as np
 
 from tutee.core.types import Array, Tree
 
-Activation = Literal["tanh", "relu"]
+Activation = Literal["tanh", "relu", "silu"]
 WIDE = 256
 
 
@@ -21,7 +21,10 @@ def namespace(array: Array) -> Any:
 
 
 def activate(x: Array, activation: Activation) -> Array:
-    return namespace(x).tanh(x) if activation == "tanh" else namespace(x).maximum(x, 0.0)
+    xp = namespace(x)
+    if activation == "silu":
+        return (half := 0.5 * x) + half * xp.tanh(half)
+    return xp.tanh(x) if activation == "tanh" else xp.maximum(x, 0.0)
 
 
 def init_dense(rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> Tree:
@@ -59,9 +62,11 @@ def init_mlp(rng: np.random.Generator, sizes: tuple[int, ...], last_gain: float)
     return [init_dense(rng, *shape, gain) for shape, gain in zip(pairwise(sizes), gains, strict=True)]
 
 
-def mlp(weights: Tree, x: Array, activation: Activation) -> Array:
+def mlp(weights: Tree, x: Array, activation: Activation, normalised: bool = False) -> Array:
+    """`normalised` holds each hidden layer at unit size, which bounds the output far from the data."""
     for layer in weights[:-1]:
-        x = activate(dense(layer, x), activation)
+        x = dense(layer, x)
+        x = activate(x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5) if normalised else x, activation)
     return dense(weights[-1], x)
 
 

@@ -8,11 +8,9 @@ from msgspec import Struct
 
 from tutee.core.spaces import Space, real_columns, width
 from tutee.core.types import Array, Tree
-from tutee.nets.distribution import Distribution, head_size
+from tutee.nets.distribution import Distribution, Noise, head_size
 from tutee.nets.features import feature_count, features, init_encoder
 from tutee.nets.layers import Activation, init_mlp, mlp, namespace
-
-LOWEST_LOG_STD = -4.0  # exact demonstrations would otherwise drive the likelihood to infinity
 
 
 class Network(Struct, frozen=True):
@@ -22,12 +20,13 @@ class Network(Struct, frozen=True):
     activation: Activation = "tanh"
     modes: int = 1
     history: int = 1
+    noise: Noise = "fixed"
 
     def init(self, rng: np.random.Generator, log_std: float = 0.0) -> Tree:
         """Fresh weights."""
         reals = int(real_columns(self.action_space).sum())
         inputs = self.history * feature_count(self.observation_space)
-        layers = init_mlp(rng, (inputs, *self.hidden, head_size(self.action_space, self.modes)), 0.01)
+        layers = init_mlp(rng, (inputs, *self.hidden, head_size(self.action_space, self.modes, self.noise)), 0.01)
         if self.modes > 1:  # modes that start together stay together
             spread = np.linspace(-1, 1, self.modes)[:, None].repeat(reals, 1)
             layers[-1]["bias"][: self.modes * reals] = rng.permuted(spread, axis=0).ravel()
@@ -51,8 +50,7 @@ class Network(Struct, frozen=True):
         rows = windows.reshape((-1, width(self.observation_space)))
         x = features(self.observation_space, scaling["observation"], rows, weights["encoder"])
         head = mlp(weights["layers"], x.reshape((-1, self.history * x.shape[1])), self.activation)
-        log_std = namespace(weights["log_std"]).maximum(weights["log_std"], LOWEST_LOG_STD)
-        return Distribution.from_head(self.action_space, scaling["action"], head, log_std)
+        return Distribution.from_head(self.action_space, scaling["action"], head, weights["log_std"], self.noise)
 
     @property
     def memory_size(self) -> int:

@@ -30,6 +30,16 @@ def descend_once(loss: Loss, weights: Tree, moments: Tree, minibatch: Tree, rate
     return optax.tree.add_scale(weights, -rate, directions), adam._asdict(), value
 
 
+def trainable(weights: Tree) -> Tree:
+    return {"weights": weights, "moments": init_optimiser(weights)}
+
+
+def stepped(state: Tree, loss: Callable[[Tree], Array], rate: Array) -> tuple[Tree, Array]:
+    """One step for a tree that holds what `trainable` made, and the loss before it."""
+    weights, moments, value = descend_once(lambda w, _: loss(w), state["weights"], state["moments"], None, rate)
+    return state | {"weights": weights, "moments": moments}, value
+
+
 def descend(loss: Loss, weights: Tree, moments: Tree, minibatches: Tree, rate: Array) -> tuple[Tree, Tree, Array]:
     """One step for each minibatch along the first axis; the loss is their mean."""
 
@@ -39,6 +49,11 @@ def descend(loss: Loss, weights: Tree, moments: Tree, minibatches: Tree, rate: A
 
     (weights, moments), losses = jax.lax.scan(step, (weights, moments), minibatches)
     return weights, moments, losses.mean()
+
+
+def averaged(weights: Tree, average: Tree, memory: float, count: Array) -> Tree:
+    """A running average that forgets its first `count` entries quickly."""
+    return optax.incremental_update(weights, average, jnp.maximum(1 - memory, 4 / (4 + count)))
 
 
 def shuffled_indices(key: Array, count: int, size: int, epochs: int) -> Array:

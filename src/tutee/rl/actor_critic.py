@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from tutee.core.settings import BelowOne, NonNegative, Positive
+from tutee.core.settings import BelowOne, NonNegative, Positive, Whole
 from tutee.core.types import Array, Batch, Metrics, Tree
-from tutee.maths.moments import blend, masked_moments
+from tutee.maths.moments import blend, masked_mean, masked_moments
 from tutee.nets.distribution import Distribution
 from tutee.nets.features import standardiser
 from tutee.nets.network import Network
@@ -26,6 +26,12 @@ class Schedule:
     entropy: NonNegative = 0.0
     slowdown: Positive = 500  # updates after which the step size has halved
     averaging: BelowOne = 0.8  # memory of the running average that is handed to the user
+    warm_up: Whole = 0  # batches in which only the critic learns
+    leash: NonNegative = 0.0  # the largest KL divergence of one update; 0 sets none
+
+
+# A trained policy is ruined by a fresh critic's advantages, and by steps that suit an untrained one.
+INHERITED_SCHEDULE = {"warm_up": 8, "leash": 0.01}
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,8 @@ class ActorCritic:
         pace = 1 / (1 + state["updates"] / self.schedule.slowdown)
         surrogate = Surrogate(distribution, samples, penalty, self.schedule.entropy, pace)
         weights, step, step_metrics = self.step.improve(policy["weights"], state["step"], surrogate, step_key)
+        if self.schedule.leash or self.schedule.warm_up:
+            weights = self._held_back(policy["weights"], weights, surrogate, state["updates"])
         share = jnp.maximum(1 - self.schedule.averaging, 2 / (2 + state["updates"]))
         return {
             "policy": {"weights": weights, "scaling": scaling},
@@ -81,6 +89,13 @@ class ActorCritic:
             "seen": seen,
             "updates": state["updates"] + 1,
         }, critic_metrics | step_metrics
+
+    def _held_back(self, old: Tree, new: Tree, surrogate: Surrogate, updates: Array) -> Tree:
+        """Part of the way to the new weights. The divergence grows as the square of a small step."""
+        before, after = (surrogate.distribution(one, surrogate.samples.observation) for one in (old, new))
+        divergence = masked_mean(before.kl(after), surrogate.samples.valid)
+        share = jnp.sqrt(jnp.minimum((self.schedule.leash or jnp.inf) / jnp.maximum(divergence, 1e-12), 1))
+        return optax.incremental_update(new, old, share * (updates >= self.schedule.warm_up))
 
     def behaviour(self, state: Tree) -> Tree:
         return state["policy"]

@@ -9,9 +9,11 @@ from msgspec import Meta
 from tutee.core.errors import InputError
 from tutee.core.seeds import generator
 from tutee.core.settings import Few, Layers
-from tutee.core.spaces import UNBOUNDED, Space, bounds, real_columns
+from tutee.core.spaces import UNBOUNDED, Space, bounds, box, real_columns
 from tutee.core.types import Tree
 from tutee.data.dataset import Dataset
+from tutee.logs.learner import Updates
+from tutee.nets.distribution import Noise
 from tutee.nets.features import scaling_from_bounds, scaling_from_rows
 from tutee.nets.layers import Activation
 from tutee.nets.network import Network
@@ -37,12 +39,12 @@ class HumanData:
 
 
 def first_policy(
-    parts: dict[type, Any], spaces: tuple[Space, Space], data: Dataset | None, seed: int
+    parts: dict[type, Any], spaces: tuple[Space, Space], data: Dataset | None, seed: int, noise: Noise
 ) -> tuple[Network, Tree]:
     shape, human = parts[Architecture], parts.get(HumanData, HumanData(modes=1))
     observation_space, action_space = spaces
     modes = human.modes if real_columns(action_space).any() else 1
-    network = Network(observation_space, action_space, shape.hidden, shape.activation, modes, human.history)
+    network = Network(observation_space, action_space, shape.hidden, shape.activation, modes, human.history, noise)
     low, high = bounds(action_space)
     if data is None:
         observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
@@ -50,13 +52,13 @@ def first_policy(
         observation = scaling_from_rows(observation_space, data.observations)
         action = scaling_from_rows(action_space, data.actions)
         least, most = data.actions.min(0), data.actions.max(0)
-        if HumanData in parts:
-            action["scale"][least == most] *= CONSTANT_ACTION_SCALE
-        else:  # exploration noise is measured against the bounds
-            action = scaling_from_bounds(action_space, action)
         # Where no bound is declared, the policy keeps within what was demonstrated.
         low = np.where(low > -UNBOUNDED, low, least)
         high = np.where(high < UNBOUNDED, high, most)
+        if HumanData in parts:
+            action["scale"][least == most] *= CONSTANT_ACTION_SCALE
+        else:  # noise is measured against the bounds
+            action = scaling_from_bounds(box(low.shape, low, high) if Updates in parts else action_space, action)
     scaling = {"observation": observation, "action": action | {"low": low, "high": high}}
     return network, {"weights": network.init(generator(seed, "policy"), shape.log_std), "scaling": scaling}
 

@@ -24,6 +24,7 @@ from tutee.envs.source import EnvLike
 from tutee.envs.task import LONGEST_EPISODE, USUAL_EPISODE, Task
 from tutee.loops import episodes as episode_loop
 from tutee.maths.intervals import mean_interval
+from tutee.runs.estimation import evaluate_on_data
 from tutee.runs.policy import RunLike, as_policy
 
 MOST_COPIES = 16
@@ -37,13 +38,27 @@ def evaluate(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
     sample: bool = False,
+    data: Any = None,
+    method: str | None = None,
+    horizon: int | None = None,
 ) -> dict[str, Any]:
-    """The mean return and length of fresh episodes, and a 95% interval for that mean return."""
+    """The mean return and length of fresh episodes, and a 95% interval for that mean return.
+
+    With `data`, anything that `read` takes, no episode is played: the return is estimated from that log.
+    """
     policy, episodes, seed = (
         as_policy(run),
         checked("episodes", episodes, Count),
         checked("seed", seed, Whole),
     )
+    if data is not None:
+        if sample:
+            raise InputError("--data judges the policy's most likely actions, as act gives them. Leave --sample out.")
+        return evaluate_on_data(policy, data, env, env_args, method, horizon, seed)
+    if method is not None or horizon is not None:
+        raise InputError("--method and --horizon belong to an estimate from a log. Name one with --data.")
+    if env is None and not policy.has_environment:
+        raise InputError(f"The run {policy.name} names no environment. Give one with --env, or a log with --data.")
     task = policy.task(env, env_args)
     with closing(_open(task, episodes, seed)) as copies:
         outcomes = episode_loop.play(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)

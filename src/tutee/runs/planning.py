@@ -18,6 +18,7 @@ from tutee.data.reading import read
 from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
 from tutee.envs.viewed import View
+from tutee.logs.log import require_rewards, settled
 from tutee.loops.driver import Checkpoint, Progress
 from tutee.nets.pretrained import PretrainedEncoder, model_name
 from tutee.runs.architecture import Architecture, first_policy, inherited_settings
@@ -69,24 +70,24 @@ def plan_run(
     task = None if env is None else Task(EnvSource(env, env_args))
     if task and parent:
         task = task.seen_by(parent.observation_space, parent.action_space)
-    data = None if command == "train" else _fitted(read(source), task, parent)
+    data = None if command == "train" else fitted(read(source), task, parent)
+    if command == "offline" and data is not None:
+        require_rewards(data, "Offline learning")
+        data = settled(data, flat(parts.values()).get("discount") == 0, task.time_limit if task else None)
+    adapted = dict(recipe.inherited) if parent else {}
+    adapted |= {} if data is None else recipe.adapt(data, flat(parts.values()) | adapted)
+    parts = override(tuple(parts.values()), {name: adapted[name] for name in adapted.keys() - changes.keys()})
     owner: Any = task if data is None else data
     observation_space = features = owner.observation_space
     encoder = model_name(parts[Architecture].encoder) if parts[Architecture].encoder else None
     if encoder:
         pretrained = PretrainedEncoder(encoder, observation_space)
         features = pretrained.feature_space()
-        if data is not None:
-            data = replace(
-                data,
-                observations=pretrained.cached(data.observations),
-                next_observations=None,
-                observation_space=features,
-            )
+        data = None if data is None else encoded_data(data, pretrained)
     if parent:
         network, policy = parent.run.plan.network, parent.run.checkpoint.policy
     else:
-        network, policy = first_policy(parts, (features, owner.action_space), data, seed)
+        network, policy = first_policy(parts, (features, owner.action_space), data, seed, recipe.noise)
 
     storable = isinstance(env, str) and _survives_json(env_args)
     plan = Plan(
@@ -114,7 +115,12 @@ def encoded_task(task: Task, plan: Plan) -> Task:
     return task.through(View(plan.network.observation_space, task.action_space, encoder, lambda actions: actions))
 
 
-def _fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
+def encoded_data(data: Dataset, encoder: PretrainedEncoder) -> Dataset:
+    features = encoder.cached(data.observations)
+    return replace(data, observations=features, next_observations=None, observation_space=encoder.feature_space())
+
+
+def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
     if owner := parent or task:
         data = conform(data, owner.observation_space, owner.action_space, owner.name, task.time_limit if task else None)
     for warning in data.warnings:

@@ -1,4 +1,4 @@
-"""`imitate`, `train` and `resume`."""
+"""`imitate`, `offline`, `train` and `resume`."""
 
 import logging
 import os
@@ -17,16 +17,17 @@ from tutee.core.files import cache_folder
 from tutee.core.settings import checked, override
 from tutee.envs.source import EnvLike
 from tutee.envs.task import Task
+from tutee.loops.compilation import cache_compiled_code
 from tutee.loops.driver import Driver, first_checkpoint
 from tutee.loops.loop import Loop
-from tutee.loops.stopping import Judge, Stopping
+from tutee.loops.stopping import FixedLength, Rules, Stopping
 from tutee.runs.planning import Steps, TrainingOptions, encoded_task, plan_run
 from tutee.runs.policy import Policy
 from tutee.runs.progress import progress_bar
-from tutee.runs.recipes import RECIPES, Job
+from tutee.runs.recipes import RECIPES
+from tutee.runs.recipes.job import Job
 from tutee.runs.run import Run, exclusive, open_run, refuse_existing_run
 
-COMPILATION_CACHE_BYTES = 256 << 20
 log = logging.getLogger("tutee")
 
 
@@ -39,6 +40,14 @@ def imitate(
     unless `target_return` is given.
     """
     return _start("imitate", algo or ("bc" if env is None else "gail"), data, env, options)
+
+
+def offline(data: Any, env: EnvLike | None = None, algo: str = "iql", **options: Unpack[TrainingOptions]) -> Policy:
+    """Learn from a log with rewards a policy that is better than the logged one.
+
+    `env` supplies the spaces and the step limit. It is never stepped, unless `target_return` is given.
+    """
+    return _start("offline", algo, data, env, options)
 
 
 def train(env: EnvLike, algo: str = "ppo", **options: Unpack[TrainingOptions]) -> Policy:
@@ -66,13 +75,13 @@ def resume(
         task = (
             policy.task(env) if RECIPES[stored.plan.algorithm].online or stored.plan.target_return is not None else None
         )
-        loop, judge, stopping = _assemble(stored, task, cleanup)
+        loop, rules = _assemble(stored, task, cleanup)
         state = trees.filled(first_checkpoint(loop, done).state, stored.checkpoint.state)
         loop.restore(state["loop"])
         stored.checkpoint = stored.checkpoint._replace(
             state=state, progress=replace(done, ended=None, budget=steps or done.budget)
         )
-        _drive(stored, loop, judge, stopping, progress)
+        _drive(stored, loop, rules, progress)
     return Policy(stored, task)
 
 
@@ -83,18 +92,18 @@ def _start(command: str, algo: str, data: Any, env: EnvLike | None, options: Tra
         refuse_existing_run(folder)
     run, task = plan_run(command, algo, data, env, options)
     with ExitStack() as cleanup:
-        loop, judge, stopping = _assemble(run, task, cleanup)
+        loop, rules = _assemble(run, task, cleanup)
         run.checkpoint = first_checkpoint(loop, replace(run.checkpoint.progress, seconds=time.perf_counter() - began))
         if folder is not None:
             run.create(folder)
             cleanup.enter_context(exclusive(folder))
-        _drive(run, loop, judge, stopping, options.get("progress", True))
+        _drive(run, loop, rules, options.get("progress", True))
     return Policy(run, task)
 
 
-def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Judge, Stopping]:
+def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Rules]:
     """A run is built from its plan alone, so a resumed run is built as the first was."""
-    _cache_compiled_code()
+    cache_compiled_code()
     plan, recipe = run.plan, RECIPES[run.plan.algorithm]
     parts, task = override(recipe.defaults, plan.settings), task and encoded_task(task, plan)
     job = Job(
@@ -108,22 +117,13 @@ def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Ju
         cleanup,
     )
     loop, judge = recipe.build(job)
-    return (
-        loop,
-        judge if plan.target_return is None else job.trials.by_target(plan.target_return),
-        parts[Stopping],
-    )
+    stopping = parts[Stopping] if Stopping in parts else parts[FixedLength].as_stopping()
+    if plan.target_return is not None:
+        return loop, Rules(stopping, job.trials.by_target(plan.target_return), stopwatch=True)
+    return loop, Rules(stopping, judge, stopwatch=FixedLength in parts)
 
 
-def _drive(run: Run, loop: Loop, judge: Judge, stopping: Stopping, visible: bool) -> None:
+def _drive(run: Run, loop: Loop, rules: Rules, visible: bool) -> None:
     # BLAS threads spin after each small product, on the cores that the simulator needs.
     with progress_bar(run.plan.algorithm, loop.steps, visible) as show, threadpool_limits(1, "blas"):
-        Driver(loop, stopping, judge, run.plan.target_return is not None, run.commit, show).run(run.checkpoint)
-
-
-def _cache_compiled_code() -> None:
-    """Unless the program has a cache of its own."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
-        jax.config.update("jax_compilation_cache_max_size", COMPILATION_CACHE_BYTES)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        Driver(loop, *rules, run.commit, show).run(run.checkpoint)

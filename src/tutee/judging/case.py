@@ -1,0 +1,100 @@
+"""What every estimator is given, and what it gives back."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tutee.core.seeds import generator
+from tutee.core.types import Pairs, Tree
+from tutee.data.dataset import Dataset
+from tutee.loops.fitting import MINIBATCH
+from tutee.nets.features import scaling_from_bounds, scaling_from_rows
+from tutee.nets.network import Network, clip_actions
+
+MEMBERS = 4
+BLOCK_CELLS = 1 << 20
+FEWEST_UPDATES = 300
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float  # its standard error
+    degrees: float  # of freedom in that error
+    visited: Pairs | None = None  # where the policy would go, if the estimator can say
+
+
+@dataclass(frozen=True)
+class Case:
+    data: Dataset
+    unseen: np.ndarray  # the episodes that the policy did not learn from, by number
+    horizon: int
+    network: Network
+    policy: Tree
+    seed: int
+
+    @cached_property
+    def scaling(self) -> Tree:
+        """For the networks that are fitted here: the log's own, so that it covers any policy's actions too."""
+        data, own = self.data, self.policy["scaling"]["action"]
+        low, high = np.minimum(own["low"], data.actions.min(0)), np.maximum(own["high"], data.actions.max(0))
+        action = scaling_from_bounds(data.action_space, scaling_from_rows(data.action_space, data.actions))
+        observation = scaling_from_rows(data.observation_space, data.observations)
+        return {"observation": observation, "action": action | {"low": low, "high": high}}
+
+    @cached_property
+    def horizons(self) -> np.ndarray:
+        """The steps that the policy gets from each episode's start: as many as the logged one had, if it was cut."""
+        return np.where(self.data.terminated[self.data.ends], self.horizon, np.minimum(self.data.lengths, self.horizon))
+
+    @cached_property
+    def reward_range(self) -> tuple[float, float]:
+        return float(np.min(self.data.rewards)), float(np.max(self.data.rewards))  # type: ignore[arg-type]
+
+    def rows_of(self, episodes: np.ndarray) -> np.ndarray:
+        """Which rows lie in these episodes."""
+        return np.repeat(np.isin(np.arange(self.data.episodes), episodes), self.data.lengths)
+
+    def actions(self, rows: np.ndarray, following: np.ndarray | None = None) -> np.ndarray:
+        """The policy's answers at these rows, or one step later at the observations `following`."""
+
+        def answer(part: np.ndarray) -> np.ndarray:
+            windows = self.data.pairs(rows[part], self.network.history).observation
+            if following is not None:
+                windows = np.concatenate([windows[:, following.shape[1] :], following[part]], axis=1)
+            return clip_actions(self.policy["scaling"], self.network(self.policy, windows).best())
+
+        return self.in_blocks(answer, len(rows))
+
+    def in_blocks(self, function: Callable[[np.ndarray], Any], count: int) -> np.ndarray:
+        blocks = 1 + count * max(self.data.observations.shape[1], 128) // BLOCK_CELLS
+        return np.concatenate([function(part) for part in np.array_split(np.arange(count), min(blocks, count))])
+
+    def rng(self, purpose: str, *counters: int) -> np.random.Generator:
+        return generator(self.seed, purpose, *counters)
+
+
+def updates_for(rows: int, epochs: int, most: int) -> int:
+    return int(np.clip(epochs * rows // MINIBATCH, FEWEST_UPDATES, most))
+
+
+def side_by_side(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Small networks cannot use several cores each, but compiled code leaves Python free to start another."""
+    pool = ThreadPoolExecutor(min(MEMBERS, os.cpu_count() or 1))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def from_members(values: np.ndarray, visited: Pairs | None = None) -> Estimate:
+    """From `[member, episode]` values. Members differ as a fit differs from the truth, so their spread is not divided."""
+    members, episodes = values.mean(1), values.mean(0)
+    fitting, sampling = members.var(ddof=1), episodes.var(ddof=1) / len(episodes) if len(episodes) > 1 else 0.0
+    shares = np.array([fitting, sampling]) / (fitting + sampling or 1)
+    degrees = 1 / max(shares**2 @ [1 / (len(members) - 1), 1 / max(len(episodes) - 1, 1)], 1e-6)  # Welch's
+    return Estimate(float(members.mean()), float(np.sqrt(fitting + sampling)), degrees, visited)

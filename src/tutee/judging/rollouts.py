@@ -1,0 +1,122 @@
+"""A policy's return in models that were fitted to the log.
+
+Over hundreds of steps the errors of fitted Q add up faster than those of a one-step model, which is
+plain regression.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from tutee.core.seeds import derived
+from tutee.core.spaces import Box, Choice, Group, Space, choice_leaves, real_columns, width
+from tutee.core.types import Pairs, Transitions, Tree
+from tutee.data.dataset import Dataset
+from tutee.judging.case import MEMBERS, Case, Estimate, from_members, side_by_side, updates_for
+from tutee.logs.log import Log
+from tutee.loops.fitting import fit
+from tutee.nets.actor import Actor
+from tutee.nets.distribution import Distribution
+from tutee.rl.dynamics import Dynamics
+
+RATE, EPOCHS, MOST_UPDATES = 5e-3, 40, 6000
+FITTED_SHARE = 0.75  # of the episodes, for each member
+FEWEST_ROLLOUTS, MOST_ROLLOUTS, ROLLOUT_STEPS = 64, 1024, 50_000
+SAMPLED_ROWS = 20_000
+MOST_LEVELS = 100  # whole numbers with no more values than this are states, not quantities
+SLIGHT_HAZARD = 0.05
+SHARED_ERROR_FACTOR = 4  # a residual up to this many times the members' disagreement is error, not noise
+MARGIN = 0.1  # of a column's logged range, beyond which a rollout cannot go
+
+
+class _Chance(NamedTuple):
+    """Factors that leave of a model's randomness what belongs to the world."""
+
+    scatter: np.ndarray  # for each column of numbers
+    slight_hazards: float
+
+
+def model_estimate(case: Case) -> Estimate:
+    data, rng = case.data, case.rng("rollouts")
+    log, dynamics = Log(data, np.ones(len(data), bool), 0.0), Dynamics(_state_space(data), data.action_space)
+    sample = _steps(log, rng.choice(log.rows, SAMPLED_ROWS))
+    scaling = dynamics.scaling(sample)
+
+    def member(index: int) -> Tree:
+        own = case.rng("model", index)
+        episodes = own.permutation(data.episodes)[: int(np.ceil(FITTED_SHARE * data.episodes))]
+        rows = log.rows[case.rows_of(episodes)[log.rows]]
+        updates, seed = updates_for(len(rows), EPOCHS, MOST_UPDATES), derived(case.seed, "model", index)
+        first = dynamics.network.init(own)
+        weights = fit(dynamics.loss, first, scaling, lambda some: _steps(log, some), rows, updates, RATE, seed)
+        return {"weights": weights, "scaling": scaling}
+
+    models = side_by_side(member, range(MEMBERS))
+    chance = _chance(dynamics, models, sample)
+    count = int(np.clip(ROLLOUT_STEPS // case.horizon, FEWEST_ROLLOUTS, MOST_ROLLOUTS))
+    episodes = rng.permutation(case.unseen)[:count]
+    repeats = count // len(episodes)
+    played = [_play(case, dynamics, model, np.tile(episodes, repeats), chance, rng) for model in models]
+    returns = np.concatenate([one[0] for one in played]).reshape(MEMBERS, repeats, -1).mean(1)
+    return from_members(returns, Pairs(*map(np.concatenate, zip(*(one[1] for one in played), strict=True))))
+
+
+def _chance(dynamics: Dynamics, models: list[Tree], sample: Transitions) -> _Chance:
+    """A model's scatter is part noise and part error. Errors differ between members; noise is the same for all."""
+    effect, units = dynamics.examples(sample)[1], models[0]["scaling"]["action"]
+    actual = ((effect - units["mean"]) / units["scale"])[:, real_columns(dynamics.network.action_space)]
+    outcomes = [dynamics.outcome(model, sample.observation, sample.action) for model in models]
+    means, scatter = np.array([one.means[:, 0] for one in outcomes]), np.exp([one.log_std[:, 0] for one in outcomes])
+    residuals = (actual - means.mean(0)) / scatter.mean(0)
+    whole = np.sqrt(np.minimum(residuals**2, 25).mean(0))
+    disagreement = np.median((means.std(0, ddof=1) / scatter.mean(0)) ** 2, axis=0)
+    ratio = disagreement / (np.median(residuals**2, axis=0) + 1e-12)
+    hazards = np.mean([_hazard(one) for one in outcomes], axis=0)
+    slight = hazards < SLIGHT_HAZARD
+    surprises = (1 - sample.continues[slight]).sum() / (hazards[slight].sum() + 1e-12)
+    return _Chance(whole * np.sqrt(np.clip(1 - SHARED_ERROR_FACTOR * ratio, 0, 1)), min(surprises, 1))
+
+
+def _hazard(outcome: Distribution) -> np.ndarray:
+    return expit(outcome.logits[-1] @ [-1, 1])
+
+
+def _steps(log: Log, rows: np.ndarray) -> Tree:
+    return log.transitions(rows)._replace(reward=log.data.rewards[rows])  # type: ignore[index]
+
+
+def _state_space(data: Dataset) -> Space:
+    """The observations' columns, where those with a few whole values have become choices."""
+    declared = {span.start: part for _, part, span in choice_leaves(data.observation_space)}
+    parts: list[Box | Choice] = []
+    for index in range(width(data.observation_space)):
+        seen = [rows[:, index] for rows in (data.observations, data.next_observations) if rows is not None]
+        levels = np.unique(np.concatenate(seen)) if all((one == np.round(one)).all() for one in seen) else ()
+        parts.append(declared.get(index, Choice(tuple(map(int, levels))) if 0 < len(levels) <= MOST_LEVELS else Box((1,))))
+    return Group("tuple", tuple(map(str, range(len(parts)))), tuple(parts))
+
+
+def _play(
+    case: Case, dynamics: Dynamics, model: Tree, episodes: np.ndarray, chance: _Chance, rng: np.random.Generator
+) -> tuple[np.ndarray, Pairs]:
+    """The returns from these episodes' starts, and the steps on the way."""
+    data, actor = case.data, Actor(case.network, case.policy)
+    quietening, can_end = np.log(chance.scatter + 1e-6, dtype=np.float32), data.terminated.any()
+    low, high, real = data.observations.min(0), data.observations.max(0), real_columns(dynamics.observation_space)
+    low, high = np.where(real, low - MARGIN * (high - low), -np.inf), np.where(real, high + MARGIN * (high - low), np.inf)
+    observation, horizons = data.observations[data.starts[episodes]].astype(np.float32), case.horizons[episodes]
+    returns, alive, visited = np.zeros(len(episodes)), np.ones(len(episodes), bool), []
+    for step in range(horizons.max()):
+        action = actor(observation)
+        visited.append((observation[alive], action[alive]))
+        outcome = dynamics.outcome(model, observation, action)
+        returns += alive * np.clip(outcome.best()[:, -2], *case.reward_range)
+        change = replace(outcome, log_std=outcome.log_std + quietening).sample(rng)[:, :-2]
+        hazard = can_end * _hazard(outcome)
+        ends = rng.random(len(hazard)) < hazard * np.where(hazard < SLIGHT_HAZARD, chance.slight_hazards, 1)
+        observation, alive = np.clip(real * observation + change, low, high), alive & ~ends & (step + 1 < horizons)
+        if not alive.any():
+            break
+    return returns, Pairs(*map(np.concatenate, zip(*visited, strict=True)))

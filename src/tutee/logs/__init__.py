@@ -1,0 +1,1 @@
+"""Learning from logs with rewards. Nothing here steps a simulator."""

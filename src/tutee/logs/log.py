@@ -1,0 +1,141 @@
+"""A dataset as offline learners need it: clear endings, scaled rewards, and its best episodes."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.types import Array, Pairs, Transitions
+from tutee.data.dataset import Dataset
+from tutee.maths.returns import returns_to_go
+
+LONG_EPISODE = 20  # in shorter ones, luck decides which are best, and a critic is accurate
+FINAL_REWARD_FACTOR = 3.0  # last rewards this much larger than the others are an episode's outcome
+INDEPENDENT_BELOW = 0.2  # correlation between neighbouring rows
+CORRELATED_ROWS = 4096
+log = logging.getLogger("tutee")
+
+
+class Minibatch(NamedTuple):
+    steps: Transitions  # drawn evenly, so that luck does not bias the critic
+    best: Array  # which of them lie in the best episodes
+    favoured: Pairs  # more rows from those episodes
+    offset: Array  # what the scaling took from each value
+    limits: Array  # the lowest and highest value that the logged rewards allow
+
+
+def require_rewards(data: Dataset, purpose: str) -> None:
+    if data.rewards is None:
+        ends = "" if data.marks_terminations or data.episodes > 1 else " and episode ends (an episode or done column)"
+        raise InputError(
+            f"{purpose} needs rewards{ends}, which {data.name} lacks. Name a column with --reward. To copy the "
+            "behaviour without rewards, use: tutee imitate"
+        )
+
+
+def settled(data: Dataset, one_step: bool, limit: int | None) -> Dataset:
+    """With every episode's ending decided. `limit` is the environment's step limit, if there is one."""
+    if not one_step and not data.marks_terminations and data.episodes == 1 and _unordered(data):
+        log.warning(f"{data.name} marks no episodes and its rows do not follow on, so each is read as one decision.")
+        one_step = True
+    if one_step or data.lengths.max() == 1:
+        if not one_step and data.marks_terminations and data.next_observations is not None:
+            return data
+        every = np.ones(len(data), bool)
+        return replace(data, terminated=every, truncated=~every, marks_terminations=True)
+    if data.marks_terminations or data.episodes == 1:
+        return data
+    assert data.rewards is not None
+    at_limit, sizes = data.lengths == (limit or data.lengths.max()), np.abs(data.rewards)
+    outcomes = sizes[data.ends[at_limit]].sum() > FINAL_REWARD_FACTOR * at_limit.sum() * sizes.mean()
+    terminated = np.zeros(len(data), bool)
+    terminated[data.ends] = ~at_limit | outcomes | (data.lengths.max() < LONG_EPISODE)
+    log.warning(
+        f"{data.name} does not say why its episodes ended. {terminated.sum():,} of {data.episodes:,} are read as "
+        "finished, and the others as cut by a time limit. To be exact, add terminated and truncated columns."
+    )
+    return replace(data, terminated=terminated, truncated=data.truncated & ~terminated, marks_terminations=True)
+
+
+def _unordered(data: Dataset) -> bool:
+    """Whether most observation columns say nothing about their own next value."""
+    if data.next_observations is not None or len(data) < 2:
+        return False
+    rows = data.observations[:CORRELATED_ROWS].astype(np.float32)
+    rows = (rows - rows.mean(0))[:, np.ptp(rows, axis=0) > 0]
+    correlations = np.abs((rows[1:] * rows[:-1]).sum(0)) / (rows**2).sum(0)
+    return not len(correlations) or bool((correlations < INDEPENDENT_BELOW).mean() > 0.5)
+
+
+def has_long_episodes(data: Dataset) -> bool:
+    return bool(data.lengths[data.lengths >= LONG_EPISODE].sum() > len(data) / 2)
+
+
+def in_order(data: Dataset) -> bool:
+    """False for steps that were shuffled or thinned, whose episodes and returns mean nothing."""
+    rows = np.flatnonzero(~(data.terminated | data.truncated))[:CORRELATED_ROWS]
+    if data.next_observations is None or not len(rows):
+        return True
+    return bool(np.isclose(data.next_observations[rows], data.observations[rows + 1], 1e-3, 1e-3).all(1).mean() > 0.5)
+
+
+def best_rows(data: Dataset, among: np.ndarray, share: float) -> np.ndarray:
+    """Which rows lie in the highest-scoring episodes that make up `share` of the rows `among`."""
+    returns = np.repeat(data.returns, data.lengths)  # type: ignore[arg-type]
+    return among & (returns >= np.quantile(returns[among], 1 - share, method="lower"))
+
+
+@dataclass(frozen=True)
+class Log:
+    data: Dataset
+    usable: np.ndarray  # which rows may be learned from
+    discount: float
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Those whose outcome is known."""
+        known = self.data.next_observations is not None
+        if not len(rows := np.flatnonzero(self.usable & (known | ~self.data.truncated))):
+            raise InputError(f"{self.data.name} has no step whose outcome is known. Log the next observations too.")
+        return rows
+
+    @cached_property
+    def moments(self) -> tuple[np.float32, np.float32]:
+        """The mean and spread of the discounted returns. Values are learned in these units."""
+        returns = returns_to_go(self.data.rewards, self.data.ends, self.discount)[self.usable]
+        return np.float32(returns.mean()), np.float32(max(returns.std(), 1e-3 * abs(returns.mean())) or 1)
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """Any value is an average of final rewards, and of other rewards kept up for ever."""
+        endless = self.data.rewards / np.where(self.data.terminated, 1, 1 - self.discount)  # type: ignore[operator]
+        return ((np.array([endless.min(), endless.max()]) - self.moments[0]) / self.moments[1]).astype(np.float32)
+
+    def transitions(self, rows: np.ndarray) -> Transitions:
+        data, (mean, spread) = self.data, self.moments
+        continues = (~data.terminated[rows]).astype(np.float32)
+        following = rows + ~(data.terminated[rows] | data.truncated[rows])
+        stored = data.next_observations
+        return Transitions(
+            *data.pairs(rows),
+            (data.rewards[rows] - mean * (1 - self.discount * continues)) / spread,  # type: ignore[index]
+            data.observations.take(following, 0) if stored is None else stored.take(rows, 0),
+            data.actions.take(following, 0),
+            continues,
+        )
+
+
+class Sampler:
+    def __init__(self, log: Log, size: int, favoured: int, share: float) -> None:
+        self.log, self.size, self.favoured = log, size, favoured
+        self.best = best_rows(log.data, log.usable, share)
+        self._best_rows = np.flatnonzero(self.best)
+
+    def __call__(self, rng: np.random.Generator, count: int) -> Minibatch:
+        rows = self.log.rows[rng.integers(len(self.log.rows), size=(count, self.size))]
+        favoured = self._best_rows[rng.integers(len(self._best_rows), size=(count, self.favoured))]
+        units = np.full(count, np.divide(*self.log.moments)), np.tile(self.log.limits, (count, 1))
+        return Minibatch(self.log.transitions(rows), self.best[rows], self.log.data.pairs(favoured), *units)
