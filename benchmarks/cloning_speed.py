@@ -8,7 +8,7 @@ from statistics import median
 from harness import Bench, run, table
 
 REPEATS = 5
-CASES = Path(__file__).with_name("cloning_cases.py")
+CASES = Path(__file__).with_name("speed_cases.py")
 
 bench = Bench(__doc__, "d3rlpy", "sb3")
 PYTHONS = {

@@ -60,7 +60,7 @@ class Bench:
         path = self.work / f"{name}.json"
         if not path.exists():
             path.write_text(json.dumps(measure(*arguments)))
-            print(name, path.read_text(), file=sys.stderr)
+            print(name, path.read_text()[:200], file=sys.stderr)
         return json.loads(path.read_text())
 
     def dataset(self, task: str, kind: str, seed: int) -> Path:

@@ -1,4 +1,4 @@
-"""Logs of three kinds of controller each, and policies of every quality to judge on them."""
+"""Logs of a controller that slips, and policies of every quality to judge on them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -32,13 +32,11 @@ def noisy_log(env_id: str, controller: Controller | None, slips: list[float], st
 
 
 def policies(log: tutee.Dataset, env_id: str, seed: int) -> Iterator[tuple[str, tutee.Policy]]:
-    """Trained in full, briefly, against the reward, or on a part of the log; and two that never saw the log."""
+    """Trained in full, briefly, against the reward, or as a clone; and three that never saw the log."""
     options = {"env": env_id, "seed": seed, "progress": False}
     yield "default", tutee.offline(log, **options)
     yield "brief", tutee.offline(log, steps=300, **options)
-    yield "short", tutee.offline(log, steps=1500, **options)
     yield "contrary", tutee.offline(replace(log, rewards=-log.rewards), steps=3000, **options)
-    yield "best half", tutee.offline(log, algo="best-bc", steps=2000, settings={"best_share": 0.5}, **options)
     yield "clone", tutee.imitate(log, algo="bc", steps=2000, settings={"modes": 1}, **options)
-    for steps in (2_000, 40_000, 100_000):
+    for steps in (2_000, 8_000, 60_000):
         yield f"ppo {steps}", tutee.train(env_id, steps=steps, seed=seed, progress=False)

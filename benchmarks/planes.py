@@ -38,7 +38,7 @@ class Toy(NamedTuple):
     env: partial[Plane]
     routes: list[list[Point]]
 
-    def log(self, seed: int, episodes: int = 300) -> dict[str, np.ndarray]:
+    def log(self, seed: int, episodes: int) -> dict[str, np.ndarray]:
         """A noisy controller follows each route in turn. An episode is cut where its route ends."""
         env, rng, rows = self.env(), np.random.default_rng(seed), []
         for episode in range(episodes):

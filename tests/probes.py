@@ -113,7 +113,12 @@ def random_log(env_id, episodes, **options):
 def decisions(observations, actions, rewards):
     """A log of one-step episodes."""
     rewards = np.asarray(rewards, float)
-    return {"observations": observations, "actions": actions, "rewards": rewards, "terminals": np.ones(len(rewards), bool)}
+    return {
+        "observations": observations,
+        "actions": actions,
+        "rewards": rewards,
+        "terminals": np.ones(len(rewards), bool),
+    }
 
 
 def clone(data, env=None, steps=400, **settings):

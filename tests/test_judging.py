@@ -81,7 +81,9 @@ def test_decisions_are_judged_with_their_propensities(method):
 def test_a_continuous_decision_with_its_density():
     rng = np.random.default_rng(0)
     seen, doses = rng.uniform(-1, 1, (2, 5000, 1))
-    log = decisions(seen, doses, -np.abs(doses - seen / 2)[:, 0] + rng.normal(0, 0.2, 5000)) | {"propensity": np.full(5000, 0.5)}
+    log = decisions(seen, doses, -np.abs(doses - seen / 2)[:, 0] + rng.normal(0, 0.2, 5000)) | {
+        "propensity": np.full(5000, 0.5)
+    }
     result = tutee.evaluate(copy_of(lambda seen: seen / 2 + 0.3, seen[:500]), data=log)
     assert_covers(result, -0.3, 0.1)
 
@@ -93,8 +95,12 @@ def test_a_policy_that_learned_noise_is_not_called_better():
     held = tutee.evaluate(tutee.offline(log, steps=1500), data=log)
     assert (held["verdict"], held["episodes"]) == ("cannot tell", 150)
     assert_covers(held, 0, 0.7)
-    flattered = tutee.evaluate(tutee.offline(log, steps=1500, settings={"held_out": 0}), data=log)
-    assert flattered["verdict"] == "cannot tell" and "these very episodes" in flattered["reason"]
+
+
+def test_no_policy_is_called_better_on_the_decisions_that_it_learned_from():
+    policy = tutee.offline(log := offers(3000, 0), settings={"held_out": 0})
+    assert "these very episodes" in tutee.evaluate(policy, data=log)["reason"]
+    assert tutee.evaluate(policy, data=offers(3000, 1))["verdict"] == "better"
 
 
 def test_rows_are_recognised_in_another_file():
@@ -109,7 +115,9 @@ def test_the_doubly_robust_sum_is_unbiased_whatever_the_fit():
     wrong = np.array([5.0, -7.0])
     with np.errstate(divide="ignore"):
         ratios = np.log(2.0 * actions)
-    terms, weights = doubly_robust_terms(ratios, actions * np.tile([1, 2], 4), wrong[actions], np.full(8, -7), np.full(4, 2))
+    terms, weights = doubly_robust_terms(
+        ratios, actions * np.tile([1, 2], 4), wrong[actions], np.full(8, -7), np.full(4, 2)
+    )
     assert terms.mean() == pytest.approx(3) and weights == pytest.approx([0, 0, 0, 4])
 
 

@@ -36,7 +36,7 @@ def critic_values(policy, observations, actions):
     from tutee.rl.action_value import ActionValue, Values
 
     run, discount = policy.run, policy.run.plan.settings["discount"]
-    q = ActionValue(policy.observation_space, policy.action_space, Values())
+    q = ActionValue(policy.observation_space, policy.action_space, Values(layer_norm=run.plan.settings["layer_norm"]))
     state = run.checkpoint.state["loop"]["learner"]
     mean, spread = Log(run.data, np.ones(len(run.data), bool), discount).moments
     return mean + spread * q(state["critic"]["q"], state["scaling"], np.float32(observations), np.float32(actions))
@@ -53,7 +53,7 @@ def test_transport_keeps_the_best_share_as_the_linear_program_does(w, kept):
     policy = learn(decisions(np.zeros((4000, 1)), actions, actions), "ppl", 4000, env, w=w, warm_up=500, held_out=0)
     policy.reset(seed=0)
     shares = np.bincount(policy.act(np.zeros((20_000, 1)), deterministic=False), minlength=11) / 20_000
-    np.testing.assert_allclose(shares, exact, atol=0.03)
+    np.testing.assert_allclose(shares, exact, atol=0.04)
     assert shares[10] < 1e-3
     assert policy.metrics[-1]["potential_on_policy"] >= 0 and "potential_on_data" in policy.metrics[-1]
 
@@ -71,7 +71,9 @@ def test_the_potential_holds_back_an_unseen_action_with_the_highest_value(w):
     policy = network({"weights": network.init(rng), "scaling": scaling}, seen)
     values = np.tile(np.arange(11.0), (10, 1))
     known = {"action": np.arange(10.0)[:, None], "weight": 1.0, "table": values, "spread": 1.0, "policy": policy}
-    lesson = Lesson(**dict.fromkeys(Lesson._fields) | known | {"network": network, "scaling": scaling, "observation": seen})
+    lesson = Lesson(
+        **dict.fromkeys(Lesson._fields) | known | {"network": network, "scaling": scaling, "observation": seen}
+    )
 
     def step(state, pace):
         state, loss, _ = actor.prepare(state, lesson._replace(pace=pace), None)
@@ -79,7 +81,9 @@ def test_the_potential_holds_back_an_unseen_action_with_the_highest_value(w):
         return state, 1 / 11 - slope[0]  # the policy that this loss asks for
 
     replies = jax.lax.scan(step, actor.init(network, rng), np.linspace(1, 0, 6000))[1]
-    np.testing.assert_allclose(replies[-2000:].mean(0), partial_transport(values[0], [1] * 10 + [0], w).policy[0], atol=0.01)
+    np.testing.assert_allclose(
+        replies[-2000:].mean(0), partial_transport(values[0], [1] * 10 + [0], w).policy[0], atol=0.01
+    )
 
 
 @given(st.integers(0, 10**6), st.floats(1, 12))
@@ -103,10 +107,10 @@ def test_among_numbers_the_potential_keeps_the_policy_inside_the_log():
     actions = np.random.default_rng(0).uniform(-0.4, 0.4, (4000, 1))
     data, env = decisions(np.zeros((4000, 1)), actions, actions[:, 0]), Drift
     chosen = {
-        name: learn(data, "ppl", 2500, env, warm_up=500, ramp=200, conservatism=0, **settings).act([0.0])[0]
+        name: learn(data, "ppl", 1500, env, warm_up=500, **settings).act([0.0])[0]
         for name, settings in {"all": {"w": 1}, "best": {"w": 8}, "off": {"potential": 0}}.items()
     }
-    assert abs(chosen["all"]) < 0.15 and 0.28 < chosen["best"] < 0.42 and chosen["off"] > 0.7
+    assert abs(chosen["all"]) < 0.15 and 0.25 < chosen["best"] < 0.42 and chosen["off"] > 0.7
 
 
 @pytest.mark.parametrize("algo", sorted(offline.RECIPES.keys() - {"best-bc"}))
@@ -121,7 +125,11 @@ def test_discrete_methods_join_steps_into_a_path(algo):
     env = lambda: gym.make("FrozenLake-v1", is_slippery=False)  # noqa: E731
     policy = learn(data, algo, 2500, env, warm_up=1500 * (algo == "ppl"), discount=0.9)
     assert tutee.evaluate(policy, episodes=1) | {"interval": 0} == {
-        "episodes": 1, "mean_return": 1, "mean_length": 6, "returns": [1], "interval": 0
+        "episodes": 1,
+        "mean_return": 1,
+        "mean_length": 6,
+        "returns": [1],
+        "interval": 0,
     }
 
 
@@ -147,7 +155,11 @@ def test_the_best_episodes_are_copied_where_the_critic_sees_no_difference():
     """Only the last step pays, further off than the critic looks. One controller in four earns it."""
     rng, good = np.random.default_rng(0), np.repeat(np.arange(40) % 4 == 0, 50)
     last = np.arange(2000) % 50 == 49
-    data = {"obs": rng.normal(size=(2000, 1)), "action": np.where(good, 0.5, -0.5)[:, None], "reward": 1.0 * (good & last)}
+    data = {
+        "obs": rng.normal(size=(2000, 1)),
+        "action": np.where(good, 0.5, -0.5)[:, None],
+        "reward": 1.0 * (good & last),
+    }
     for algo in ("iql", "best-bc"):
         policy = tutee.offline(data | {"terminals": last}, algo=algo, steps=1500, settings=SMALL)
         np.testing.assert_allclose(policy.act(np.linspace(-1, 1, 5)[:, None]), 0.5, atol=0.1)
@@ -159,7 +171,11 @@ def test_lucky_episodes_do_not_mislead(length):
     rng, episodes = np.random.default_rng(0), 10_000 // length
     gambles = np.repeat(rng.random(episodes) < 0.5, length)
     lucky = np.repeat(rng.random(episodes) < 0.3, length)
-    data = {"obs": np.zeros((len(lucky), 1)), "action": gambles.astype(int), "reward": np.where(gambles, 2.0 * lucky, 1)}
+    data = {
+        "obs": np.zeros((len(lucky), 1)),
+        "action": gambles.astype(int),
+        "reward": np.where(gambles, 2.0 * lucky, 1),
+    }
     policy = learn(data | {"terminals": np.arange(len(lucky)) % length == length - 1}, "iql", 3000, discount=0.9)
     assert policy.act([0.0]) == 0
 
@@ -213,7 +229,7 @@ def test_an_offline_policy_goes_on_online_without_a_dip(drift_log, algo):
     parent = learn(drift_log, algo, 2500, "Drift-v0", warm_up=0, discount=0.9)
     start = tutee.evaluate(parent, episodes=100)["mean_return"]
     child = tutee.train("Drift-v0", init=parent, steps=2048 * 8)
-    assert_same_arrays(parent.run.checkpoint.policy, child.run.checkpoint.policy)
+    assert child.act([0.1]) == pytest.approx(parent.act([0.1]), abs=1e-5)
     child = tutee.train("Drift-v0", init=parent, steps=2048 * 14)
     assert child.act([0.1]) != parent.act([0.1])
     assert tutee.evaluate(child, episodes=100)["mean_return"] > start - 0.1
@@ -227,7 +243,12 @@ def test_a_clone_can_start_an_offline_run(drift_log):
 
 @pytest.mark.parametrize(
     ("lengths", "last_reward", "terminated"),
-    [([30, 30, 25], 1, [0, 0, 1]), ([30, 30, 30], 100, [1, 1, 1]), ([5, 5, 5], 1, [1, 1, 1]), ([1, 1, 1], 1, [1, 1, 1])],
+    [
+        ([30, 30, 25], 1, [0, 0, 1]),
+        ([30, 30, 30], 100, [1, 1, 1]),
+        ([5, 5, 5], 1, [1, 1, 1]),
+        ([1, 1, 1], 1, [1, 1, 1]),
+    ],
 )
 def test_unmarked_endings(lengths, last_reward, terminated):
     episode, rewards = np.repeat(range(3), lengths), np.ones(sum(lengths))

@@ -114,7 +114,9 @@ def evaluate(
     *,
     episodes: Episodes = 20,
     playing: Options,
-    data: Annotated[list[str] | None, Option("--data", metavar="DATA", help="Judge it on this log, with no simulator.")] = None,
+    data: Annotated[
+        list[str] | None, Option("--data", metavar="DATA", help="Judge it on this log, with no simulator.")
+    ] = None,
     method: Annotated[str | None, Option(help="With --data: fitted-q, doubly-robust or model.")] = None,
     horizon: Annotated[int | None, Option(help="With --data: the steps in an episode at most.")] = None,
     selection: Options,

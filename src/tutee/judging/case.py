@@ -26,6 +26,7 @@ class Estimate(NamedTuple):
     error: float  # its standard error
     degrees: float  # of freedom in that error
     visited: Pairs | None = None  # where the policy would go, if the estimator can say
+    unsupported: float | None = None  # likewise, the share of its actions that the log lacks
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def side_by_side(function: Callable[[Any], Any], items: Iterable[Any]) -> list[A
 
 
 def from_members(values: np.ndarray, visited: Pairs | None = None) -> Estimate:
-    """From `[member, episode]` values. Members differ as a fit differs from the truth, so their spread is not divided."""
+    """From `[member, episode]` values. Members differ as a fit differs from the truth: their spread is kept whole."""
     members, episodes = values.mean(1), values.mean(0)
     fitting, sampling = members.var(ddof=1), episodes.var(ddof=1) / len(episodes) if len(episodes) > 1 else 0.0
     shares = np.array([fitting, sampling]) / (fitting + sampling or 1)

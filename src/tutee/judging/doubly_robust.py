@@ -46,7 +46,9 @@ def doubly_robust_estimate(case: Case) -> Estimate:
     # Where few episodes carry the weight, a rare outcome may be missing from them altogether.
     effective = weights.sum() ** 2 / max((weights**2).sum(), 1e-300)
     missed = np.ptp(data.returns) / (1 + effective)  # type: ignore[arg-type]
-    return Estimate(float(terms.mean()), float(np.hypot(terms.std(ddof=1) / np.sqrt(len(terms)), missed)), len(terms) - 1)
+    error, root = np.hypot(terms.std(ddof=1) / np.sqrt(len(terms)), missed), np.sqrt(len(terms))
+    lacking = max(1 - weights.mean() - 2 * weights.std() / root, 0)  # the weights average 1 if no action is missing
+    return Estimate(float(terms.mean()), float(error), len(terms) - 1, unsupported=float(lacking))
 
 
 def _log_likeness(case: Case, chosen: np.ndarray, logged: np.ndarray) -> np.ndarray:

@@ -34,7 +34,9 @@ class _Backup:
         return jnp.mean((errors / fixed["scale"]) ** 2)
 
     def values(self, weights: Tree, fixed: Tree, observation: Array, action: Array) -> Array:
-        return self.network.outputs_at(weights, fixed["scaling"], observation, action)[0] * fixed["scale"] + fixed["mean"]
+        return (
+            self.network.outputs_at(weights, fixed["scaling"], observation, action)[0] * fixed["scale"] + fixed["mean"]
+        )
 
 
 class FittedQ:
@@ -65,7 +67,9 @@ class FittedQ:
 
     def __call__(self, rows: np.ndarray, actions: np.ndarray, steps_left: np.ndarray) -> np.ndarray:
         def values(part: np.ndarray) -> np.ndarray:
-            return self._backup.values(self._weights, self._fixed, self.case.data.observations[rows[part]], actions[part])
+            return self._backup.values(
+                self._weights, self._fixed, self.case.data.observations[rows[part]], actions[part]
+            )
 
         table = np.pad(self.case.in_blocks(values, len(rows)).clip(*self._fixed["limits"]), ((0, 0), (1, 1)))
         below, share = np.divmod(np.clip(steps_left * self._fixed["chance"], 0, table.shape[1] - 2), 1)

@@ -69,7 +69,9 @@ def _chance(dynamics: Dynamics, models: list[Tree], sample: Transitions) -> _Cha
     actual = ((effect - units["mean"]) / units["scale"])[:, real_columns(dynamics.network.action_space)]
     outcomes = [dynamics.outcome(model, sample.observation, sample.action) for model in models]
     means, scatter = np.array([one.means[:, 0] for one in outcomes]), np.exp([one.log_std[:, 0] for one in outcomes])
-    residuals = (actual - means.mean(0)) / scatter.mean(0)
+    going = sample.continues > 0 if sample.continues.any() else slice(None)
+    means, scatter = means[:, going], scatter[:, going]
+    residuals = (actual[going] - means.mean(0)) / scatter.mean(0)
     whole = np.sqrt(np.minimum(residuals**2, 25).mean(0))
     disagreement = np.median((means.std(0, ddof=1) / scatter.mean(0)) ** 2, axis=0)
     ratio = disagreement / (np.median(residuals**2, axis=0) + 1e-12)
@@ -94,7 +96,9 @@ def _state_space(data: Dataset) -> Space:
     for index in range(width(data.observation_space)):
         seen = [rows[:, index] for rows in (data.observations, data.next_observations) if rows is not None]
         levels = np.unique(np.concatenate(seen)) if all((one == np.round(one)).all() for one in seen) else ()
-        parts.append(declared.get(index, Choice(tuple(map(int, levels))) if 0 < len(levels) <= MOST_LEVELS else Box((1,))))
+        parts.append(
+            declared.get(index, Choice(tuple(map(int, levels))) if 0 < len(levels) <= MOST_LEVELS else Box((1,)))
+        )
     return Group("tuple", tuple(map(str, range(len(parts)))), tuple(parts))
 
 
@@ -105,7 +109,10 @@ def _play(
     data, actor = case.data, Actor(case.network, case.policy)
     quietening, can_end = np.log(chance.scatter + 1e-6, dtype=np.float32), data.terminated.any()
     low, high, real = data.observations.min(0), data.observations.max(0), real_columns(dynamics.observation_space)
-    low, high = np.where(real, low - MARGIN * (high - low), -np.inf), np.where(real, high + MARGIN * (high - low), np.inf)
+    low, high = (
+        np.where(real, low - MARGIN * (high - low), -np.inf),
+        np.where(real, high + MARGIN * (high - low), np.inf),
+    )
     observation, horizons = data.observations[data.starts[episodes]].astype(np.float32), case.horizons[episodes]
     returns, alive, visited = np.zeros(len(episodes)), np.ones(len(episodes), bool), []
     for step in range(horizons.max()):

@@ -30,18 +30,18 @@ class _Surprise:
         return self.each(weights, scaling, pairs).mean()
 
 
-def _unseen_rows(case: Case) -> np.ndarray:
-    return case.rng("support").choice(np.flatnonzero(case.rows_of(case.unseen)), JUDGED_ROWS)
-
-
 def unsupported_share(case: Case, visited: Pairs | None) -> float:
     """Of the policy's actions, where it would go or else in the log's own states, under a clone of the log."""
-    data, rows = case.data, _unseen_rows(case)
+    data, judged = case.data, case.rows_of(case.unseen[::2])
+    rows, fitted = (
+        case.rng("support").choice(np.flatnonzero(judged), JUDGED_ROWS),
+        np.flatnonzero(~judged | judged.all()),
+    )
     modes = MODES if real_columns(data.action_space).any() else 1
     surprise = _Surprise(Network(data.observation_space, data.action_space, HIDDEN, "relu", modes))
     first, updates = surprise.network.init(case.rng("behaviour"), -0.5), updates_for(len(data), EPOCHS, MOST_UPDATES)
     seed = derived(case.seed, "behaviour")
-    weights = fit(surprise, first, case.scaling, data.pairs, np.arange(len(data)), updates, RATE, seed)
+    weights = fit(surprise, first, case.scaling, data.pairs, fitted, updates, RATE, seed)
     if visited is None:
         visited = Pairs(data.observations[rows], case.actions(rows))
     picks = case.rng("visited").integers(len(visited.action), size=JUDGED_ROWS)

@@ -34,13 +34,16 @@ def judge(case: Case, method: Method | None, held_out: bool) -> dict[str, Any]:
         "horizon": case.horizon,
     }
     if returns is None or not in_order(data) or len(case.unseen) < FEWEST_EPISODES:
-        lack = "no rewards" if returns is None else "too few episodes" if in_order(data) else "no whole episodes in order"
+        lack = (
+            "no rewards" if returns is None else "too few episodes" if in_order(data) else "no whole episodes in order"
+        )
         return result | {"reason": f"the log has {lack}", "unsupported": unsupported_share(case, None)}
     if method == "model" and not _can_model(case):
         raise InputError(f"model takes up to {WIDEST_MODELLED} observation columns and no images. Use fitted-q.")
     method = method or _suitable(case)
     estimate = ESTIMATORS[method](case)
-    unsupported, span = unsupported_share(case, estimate.visited), float(np.ptp(returns))
+    unsupported = unsupported_share(case, estimate.visited) if estimate.unsupported is None else estimate.unsupported
+    span = float(np.ptp(returns))
     half = float(stdtrit(estimate.degrees, (1 + LEVEL) / 2)) * estimate.error
     # An action that the log lacks could be worth anything.
     half += span * (unsupported + (method != "doubly-robust") * SHARED_ERROR * (case.horizon > 1))

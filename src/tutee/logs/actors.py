@@ -17,6 +17,7 @@ from tutee.nets.network import Network
 from tutee.rl.soft import boltzmann_loss, soft_loss, tuned_temperature
 
 LARGEST_WEIGHT = 20.0
+OVERREACH = 0.01  # draws back a mean beyond the bounds, where Q has no gradient
 PLAIN_ADVANTAGE = 3.0  # spreads, beyond which an advantage is not the critic's noise
 FIRST_TEMPERATURE, TEMPERATURE_RATE = 0.01, 3e-3
 GREEDY = 0.1  # the temperature over one choice, in spreads of the advantage
@@ -33,13 +34,13 @@ class Lesson(NamedTuple):
     weight: Array
     policy: Distribution
     value: Callable[[Array], Array]  # Q of other actions in these observations
+    rough_value: Callable[[Array], Array]  # the same from one member of the ensemble
     table: Array  # Q of each option, where the action is one choice
     advantage: Array  # of the logged actions, around their mean
     spread: Array  # of those advantages
     size: Callable[[Array], Array]  # mean |Q| of some values, before they were centred
     noise: Array  # the share of the logged actions' variance that the observation does not explain
     firmness: Array
-    age: Array  # updates since the warm-up
     pace: Array
 
 
@@ -52,21 +53,12 @@ class Actor(Protocol):
         """Its own next state, and the loss for the policy's next step."""
 
 
-def anchor_cost(lesson: Lesson, policy: Distribution) -> Array:
-    """‖π(s) − a‖², `[count]`. It fades as the logged actions approach pure noise, which is not worth copying."""
-    ours, logged = (action_features(policy.space, lesson.scaling, one) for one in (policy.best(), lesson.action))
-    errors = jnp.where((jnp.abs(logged) > 1 - 1e-6) & (ours * logged > 1), 0.0, ours - logged)
-    return lesson.firmness * (errors**2).sum(-1)
-
-
-def overreach(lesson: Lesson, policy: Distribution) -> Array:
-    """How far the policy's mean lies beyond the bounds, squared, `[count]`: there Q has no gradient."""
-    return (jax.nn.relu(jnp.abs(action_features(policy.space, lesson.scaling, policy.best())) - 1) ** 2).sum(-1)
-
-
 @dataclass(frozen=True)
 class Anchored:
-    """TD3+BC's and ReBRAC's: α ‖π(s) − a‖² − Q(s, π(s)) / mean |Q|."""
+    """TD3+BC's and ReBRAC's: α ‖π(s) − a‖² − Q(s, π(s)) / mean |Q|.
+
+    α fades as the logged actions approach pure noise, which is not worth copying.
+    """
 
     anchor: NonNegative = 0.2
 
@@ -77,12 +69,18 @@ class Anchored:
         return policy.best()
 
     def prepare(self, state: Tree, lesson: Lesson, key: Array) -> tuple[Tree, PolicyLoss, Metrics]:
-        def loss(policy: Distribution) -> Array:
-            value = lesson.value(policy.best())
-            size = jax.lax.stop_gradient(lesson.size(value))
-            return self.anchor * anchor_cost(lesson, policy) - value / size + 0.01 * overreach(lesson, policy)
+        return state, self.loss(lesson), {}
 
-        return state, loss, {}
+    def loss(self, lesson: Lesson) -> PolicyLoss:
+        def each(policy: Distribution) -> Array:
+            action = policy.best()
+            ours, logged = (action_features(policy.space, lesson.scaling, one) for one in (action, lesson.action))
+            errors = jnp.where((jnp.abs(logged) > 1 - 1e-6) & (ours * logged > 1), 0.0, ours - logged)
+            costs = self.anchor * lesson.firmness * errors**2 + OVERREACH * jax.nn.relu(jnp.abs(ours) - 1) ** 2
+            value = lesson.rough_value(action)
+            return costs.sum(-1) - value / jax.lax.stop_gradient(lesson.size(value))
+
+        return each
 
 
 @dataclass(frozen=True)
@@ -125,6 +123,6 @@ class Soft:
         space, temperature = lesson.policy.space, state["temperature"]
         if isinstance(space, Choice):
             return state, lambda policy: boltzmann_loss(policy, lesson.table, GREEDY * lesson.spread), {}
-        entropy = -(lesson.weight * lesson.policy.log_prob(lesson.policy.draw(key))).mean()
+        entropy = -(lesson.weight * lesson.policy.scored_draw(key)[1]).mean()
         state = {"temperature": tuned_temperature(temperature, entropy, -width(space), TEMPERATURE_RATE)}
         return state, lambda policy: soft_loss(policy, lesson.value, temperature, key), {"entropy": entropy}

@@ -34,6 +34,9 @@ class Critic(Protocol):
     @property
     def q(self) -> ActionValue: ...
 
+    @property
+    def conservatism(self) -> "Conservatism": ...
+
     def init(self, rng: np.random.Generator) -> Tree:
         """A dict with the state of `q` under "q"."""
 
@@ -72,9 +75,9 @@ class Conservatism:
         actions = [jax.random.uniform(keys[0, 0], (self.action_samples, count, width), minval=low, maxval=high)]
         densities = [jnp.full((self.action_samples, count), -width * np.log(2))]
         for own, observation in zip(keys[1:], (batch.observation, batch.next_observation), strict=True):
-            policy = context.policy(observation)
-            actions.append(jax.vmap(policy.draw)(own))
-            densities.append(jax.vmap(policy.log_prob)(actions[-1]))
+            drawn, density = jax.vmap(context.policy(observation).scored_draw)(own)
+            actions.append(drawn)
+            densities.append(density)
         return jnp.concat(actions).reshape(-1, width), jnp.concat(densities).T
 
 

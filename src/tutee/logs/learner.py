@@ -74,7 +74,7 @@ class OfflineLearner:
         )
         improved, actor_metrics = _when(
             own.policy_every == 1 or count % own.policy_every == 0,
-            lambda parts: self._improve(parts, state["critic"], batch, context, count - own.warm_up, actor_key),
+            lambda parts: self._improve(parts, state["critic"], batch, context, warming, actor_key),
             {name: state[name] for name in ("policy", "actor", "survey")},
         )
         metrics |= {name: own.policy_every * value for name, value in actor_metrics.items()}
@@ -84,12 +84,14 @@ class OfflineLearner:
         return {"weights": state["policy"]["average"], "scaling": state["scaling"]}
 
     def _improve(
-        self, state: Tree, critic: Tree, batch: Minibatch, context: Context, age: Array, key: Array
+        self, state: Tree, critic: Tree, batch: Minibatch, context: Context, warming: Array, key: Array
     ) -> tuple[Tree, Metrics]:
         scaling, ((observation, action), _) = context.scaling, self._survey.rows(batch)
         value = partial(self.critic.q, critic["q"], scaling, observation)
         advantage = value(action) - self.critic.baseline(critic, observation, context)
-        survey, weight = self._survey.update(state["survey"], scaling, batch, advantage, context.pace)
+        # A conservative critic's advantages show where the policy has strayed, and not which episodes were lucky.
+        unbiased = advantage * (not self.critic.conservatism.conservatism)
+        survey, weight = self._survey.update(state["survey"], scaling, batch, unbiased, context.pace)
         mean, variance = masked_moments(advantage, weight)
         discrete = isinstance(self.network.action_space, Choice)
         lesson = Lesson(
@@ -100,13 +102,13 @@ class OfflineLearner:
             weight=weight,
             policy=context.policy(observation),
             value=value,
+            rough_value=partial(self.critic.q.first, critic["q"], scaling, observation),
             table=self.critic.q.table(critic["q"], scaling, observation) if discrete else None,
             advantage=advantage - mean,
             spread=jnp.sqrt(variance + SMALLEST_SPREAD**2),
             size=lambda values: jnp.abs(values + batch.offset).mean() + SMALLEST_SPREAD,
             noise=survey["noise"],
             firmness=context.firmness,
-            age=age,
             pace=context.pace,
         )
         actor, actor_loss, metrics = self.actor.prepare(state["actor"], lesson, key)
@@ -115,10 +117,10 @@ class OfflineLearner:
             policy = self.network({"weights": weights, "scaling": scaling}, observation)
             losses = actor_loss(policy)
             if self.settings.warm_up:
-                losses = jnp.where(age < 0, -policy.log_prob(action, clipped=True), losses)
+                losses = jnp.where(warming, -policy.log_prob(action, clipped=True), losses)
             return (weight * losses).mean()
 
-        rate = self.settings.rate * context.pace * (1 - (age < 0) * self.inherited)
+        rate = self.settings.rate * context.pace * (1 - warming * self.inherited)
         policy, metrics["policy_loss"] = stepped(state["policy"], loss, rate)
         policy["average"] = averaged(
             policy["weights"], policy["average"], self.settings.averaging, policy["moments"]["count"]

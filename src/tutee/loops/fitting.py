@@ -27,7 +27,9 @@ class _Fitter:
     def update(self, state: Tree, batch: Tree, key: Array) -> tuple[Tree, Metrics]:
         rate = self.rate * (1 - state["moments"]["count"] / state["updates"])
         state, loss = stepped(state, lambda own: self.objective(own, state["target"], state["fixed"], batch), rate)
-        return state | {"target": optax.incremental_update(state["weights"], state["target"], TARGET_RATE)}, {"loss": loss}
+        return state | {"target": optax.incremental_update(state["weights"], state["target"], TARGET_RATE)}, {
+            "loss": loss
+        }
 
     def policy(self, state: Tree) -> Tree:
         return state["weights"]

@@ -90,6 +90,15 @@ class Distribution:
             numbers = (jax.nn.one_hot(mode, each.shape[1])[..., None] * each).sum(1)
         return self._rows(numbers, list(map(jax.random.categorical, keys[2:], self.logits)))
 
+    def scored_draw(self, key: Array) -> tuple[Array, Array]:
+        """`draw`, and its log density. That is taken before tanh, which cannot be undone near the bounds."""
+        if not self.squashed:
+            return (action := self.draw(key)), self.log_prob(action)
+        noise = jax.random.normal(key, self.means.shape)
+        numbers = self.means + jnp.exp(self.log_std) * noise
+        log_slope = 2 * (np.log(2) - numbers - jax.nn.softplus(-2 * numbers))
+        return self._rows(numbers[:, 0], []), -(0.5 * noise**2 + self.log_std + HALF_LOG_TAU + log_slope).sum((1, 2))
+
     def log_prob(self, actions: Array, clipped: bool = False) -> Array:
         """`[count]`. With `clipped`, a mean beyond a bound fully explains an action at that bound."""
         reals, options = _layout(self.space)

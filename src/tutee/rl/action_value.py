@@ -48,6 +48,12 @@ class ActionValue:
     def __call__(self, state: Tree, scaling: Tree, observation: Array, action: Array) -> Array:
         return self.network(state["target"], scaling, observation, action).min(0)
 
+    def first(self, state: Tree, scaling: Tree, observation: Array, action: Array) -> Array:
+        """One member's answer, which is all that TD3's actor climbs."""
+        return self.network(
+            state["target"] | {"members": state["target"]["members"][:1]}, scaling, observation, action
+        )[0]
+
     def table(self, state: Tree, scaling: Tree, observation: Array) -> Array:
         """`[count, option]`, where the action is one choice."""
         return self.network.table(state["target"], scaling, observation).min(0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from tutee.core.spaces import Box, Choice, Group, Space, real_columns
@@ -12,6 +13,8 @@ from tutee.nets.distribution import Distribution
 from tutee.nets.features import scaling_from_rows
 from tutee.nets.layers import namespace
 from tutee.nets.network import Network
+
+REWARD_LOG_STD = -1.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,17 @@ class Dynamics:
         """A Gaussian's, with errors weighted by 1/σ and not 1/σ², so that hard steps are not given up on."""
         cause, effect = self.examples(steps)
         outcome, fixed = self.network({"weights": weights, "scaling": scaling}, cause), jax.lax.stop_gradient
+        goes_on, is_change = (
+            steps.continues[:, None] > 0,
+            np.arange(outcome.means.shape[-1]) < outcome.means.shape[-1] - 1,
+        )
+        # What follows the end of an episode is never used, and is often not logged.
+        outcome.means, outcome.log_std = (
+            jnp.where((goes_on | ~is_change)[:, None], one, fixed(one)) for one in (outcome.means, outcome.log_std)
+        )
+        outcome.logits[:-1] = [jnp.where(goes_on, logits, fixed(logits)) for logits in outcome.logits[:-1]]
+        # Only the reward's mean is used, and a rare reward must not pass for an outlier.
+        outcome.log_std = jnp.where(is_change, outcome.log_std, REWARD_LOG_STD)
         means = replace(outcome, log_std=fixed(outcome.log_std) / 2).log_prob(effect)
         spreads = replace(outcome, means=fixed(outcome.means)).log_prob(effect)
         return -(means + 0.1 * spreads).mean()

@@ -12,8 +12,8 @@ from tutee.nets.distribution import Distribution
 
 def soft_loss(policy: Distribution, value: Callable[[Array], Array], temperature: Array, key: Array) -> Array:
     """α log π(a | s) − Q(s, a) for a reparameterised a ~ π, `[count]`."""
-    action = policy.draw(key)
-    return temperature * policy.log_prob(action) - value(action)
+    action, log_prob = policy.scored_draw(key)
+    return temperature * log_prob - value(action)
 
 
 def boltzmann_loss(policy: Distribution, table: Array, temperature: Array) -> Array:

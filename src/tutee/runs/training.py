@@ -7,13 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
-import jax
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from tutee.core import trees
 from tutee.core.errors import InputError
-from tutee.core.files import cache_folder
 from tutee.core.settings import checked, override
 from tutee.envs.source import EnvLike
 from tutee.envs.task import Task

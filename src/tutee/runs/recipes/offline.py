@@ -1,14 +1,11 @@
 """The recipes of `offline`: each pairs a critic with an actor."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from tutee.core.errors import InputError
 from tutee.core.memory import require_memory
-from tutee.core.seeds import generator
 from tutee.core.spaces import Choice, Space, real_columns, width
 from tutee.data.dataset import Dataset
 from tutee.data.split import training_rows
@@ -91,22 +88,25 @@ class Best:
 
 def _recipe(actor: Any, *parts: Any, noise: Noise = "fixed", freezes_critic: bool = False) -> Recipe:
     """`parts` add to the common ones, or take their place."""
-    common = Architecture((128, 128), "relu", -1.0), Updates(), Values(), Focus(), FixedLength(15_000)
+    common = Architecture((128, 128), "relu", -1.0), Updates(), Values(), Focus(), FixedLength(10_000)
     defaults = {type(part): part for part in (*common, *parts, actor)}
-    build, inherited = partial(_learn, type(actor), freezes_critic), {"warm_up": max(defaults[Updates].warm_up, INHERITED_WARM_UP)}
+    build, inherited = (
+        partial(_learn, type(actor), freezes_critic),
+        {"warm_up": max(defaults[Updates].warm_up, INHERITED_WARM_UP)},
+    )
     return Recipe("offline", tuple(defaults.values()), build, _adapt, noise, inherited)
 
 
 _DELAYED = Updates(policy_every=2)
 _REBRAC = Bootstrapping(target_noise=0.2, critic_anchor=0.05)
-_CQL = Conservatism(conservatism=0.05)
+_CQL = Conservatism(conservatism=0.1)
 RECIPES = {
     "iql": _recipe(Weighted(), Expectile()),
     "ppl": _recipe(
-        Transport(), Expectile(0.8), Conservatism(0.0), Updates(warm_up=8000), noise="varying", freezes_critic=True
+        Transport(), Expectile(0.8), Conservatism(0.0), Updates(warm_up=7000), noise="varying", freezes_critic=True
     ),
     "ppl-cql": _recipe(Transport(), _CQL, Updates(policy_every=2, warm_up=1000), noise="varying"),
-    "ppl-r": _recipe(Transport(anchor=0.2), _REBRAC, Updates(policy_every=2, warm_up=1000), noise="varying"),
+    "ppl-r": _recipe(Transport(potential=1.0, anchor=0.2), _REBRAC, _DELAYED, Architecture((128, 128), "relu", -1.5)),
     "rebrac": _recipe(Anchored(), _REBRAC, _DELAYED),
     "td3bc": _recipe(Anchored(), Bootstrapping(target_noise=0.2), Values(layer_norm=False), _DELAYED),
     "cql": _recipe(Soft(), _CQL, Updates(warm_up=1000), noise="squashed"),
