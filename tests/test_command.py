@@ -88,9 +88,15 @@ def test_assignments_are_toml_or_text():
 
 
 def test_the_settings_page_lists_every_default():
-    lines = (Path(__file__).parents[1] / "docs" / "settings.md").read_text("utf-8").splitlines()
-    header, *rows = [[cell.strip(" `") for cell in line.split("|")[1:-2]] for line in lines if line.startswith("| ")]
-    for column, algorithm in enumerate(header[1:], 1):
-        defaults = {name: json.dumps(value) for name, value in flat(RECIPES[algorithm].defaults).items()}
-        assert {row[0]: row[column] for row in rows if row[column] != "–"} == defaults
-    assert header[1:] == list(RECIPES)
+    listed = {}
+    for line in (Path(__file__).parents[1] / "docs" / "settings.md").read_text("utf-8").splitlines():
+        name, *cells = [cell.strip(" `") for cell in line.split("|")[1:-2]] or [""]
+        if name == "Setting":
+            tables = [listed.setdefault(algorithm, {}) for algorithm in cells]
+        elif line.startswith("| `"):
+            for defaults, cell in zip(tables, cells, strict=True):
+                defaults.update({name: cell} if cell != "–" else {})
+    assert listed == {
+        algorithm: {name: json.dumps(value) for name, value in flat(recipe.defaults).items()}
+        for algorithm, recipe in RECIPES.items()
+    }

@@ -56,7 +56,7 @@ def test_chance_in_the_world_is_kept_in_the_model():
 
 def test_whole_numbered_states_are_modelled_as_states():
     log, best = random_log("FrozenLake-v1", 4000), [0, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0]
-    policy = clone({"obs": np.arange(16).repeat(20), "action": np.repeat(best, 20)}, "FrozenLake-v1")
+    policy = clone({"obs": np.arange(16).repeat(20), "action": np.repeat(best, 20)}, "FrozenLake-v1", held_out=0)
     result = tutee.evaluate(policy, data=log)
     assert_covers(result, 0.74, 0.9)
     assert result["verdict"] == "better" and result["horizon"] == gym.spec("FrozenLake-v1").max_episode_steps

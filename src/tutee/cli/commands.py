@@ -1,5 +1,6 @@
 """The commands."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -84,7 +85,9 @@ def offline(
     selection: Options,
 ) -> Outcome:
     """Learn from a log with rewards a policy that is better than the logged one."""
-    return _trained(tutee.offline(tutee.read(data, **selection), env, algo, **training))
+    result, text = _trained(tutee.offline(tutee.read(data, **selection), env, algo, **training))
+    judge = shlex.join(["tutee", "evaluate", result["run"]])
+    return result, f"{text}\nTo see how far to trust it, run: {judge}"
 
 
 @command
@@ -124,7 +127,7 @@ def evaluate(
     """Score a policy on fresh episodes, or estimate its score from a log."""
     log = tutee.read(data, **selection) if data else None
     result = tutee.evaluate(run, episodes=episodes, data=log, method=method, horizon=horizon, **playing)
-    if data:
+    if "verdict" in result:
         return result, judgement_text(result)
     return result, f"Return {score_text(result)} over {episodes} episodes of mean length {result['mean_length']:.1f}"
 

@@ -53,7 +53,7 @@ class FittedQ:
             "chance": np.float32(outputs / case.horizon),
             "mean": np.float32(lived * rewards.mean()),
             "scale": np.float32(np.sqrt(lived) * rewards.std() + (lived - 1) * np.abs(rewards).mean() / 4 + 1e-12),
-            "limits": np.float32(_limits(rewards, data.terminated, steps)),
+            "limits": np.array(_limits(rewards, data.terminated, steps), np.float32),
         }
         chosen = np.zeros_like(data.actions)
         chosen[log.rows] = case.actions(log.rows, log.transitions(log.rows).next_observation)

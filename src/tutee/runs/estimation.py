@@ -14,6 +14,7 @@ from tutee.data.dataset import Dataset
 from tutee.data.reading import read
 from tutee.data.split import block_sizes, matching_rows, training_rows
 from tutee.envs.source import EnvLike
+from tutee.envs.task import Task
 from tutee.judging.case import Case
 from tutee.judging.verdict import FEWEST_EPISODES, Method, judge
 from tutee.logs.log import settled
@@ -37,10 +38,8 @@ def evaluate_on_data(
     plan, chosen = policy.run.plan, checked("method", method and method.strip().lower(), Method | None)
     task = policy.task(env, env_args) if env is not None or policy.has_environment else None
     horizon = checked("horizon", horizon, Horizon)
-    data = fitted(read(source), task, policy)
-    if data.rewards is not None:
-        data = settled(data, plan.settings.get("discount") == 0 and horizon is None, task.time_limit if task else None)
-    data = _in_blocks(encoded_data(data, policy.encoder) if policy.encoder else data)
+    stored = policy.command == "offline" and source is policy.run.data
+    data = _in_blocks(source if stored else _prepared(source, policy, task))
     limit = task.time_limit if task and data.lengths.max() > 1 else None
     horizon = horizon or min(limit or int(data.lengths.max()), LONGEST_HORIZON)
     unseen = _unseen_episodes(policy, data)
@@ -50,6 +49,14 @@ def evaluate_on_data(
     cache_compiled_code()
     with threadpool_limits(1, "blas"):
         return judge(Case(data, unseen, horizon, plan.network, policy.run.checkpoint.policy, seed), chosen, held_out)
+
+
+def _prepared(source: Any, policy: Policy, task: Task | None) -> Dataset:
+    """As `offline` would have stored it."""
+    data = fitted(read(source), task, policy)
+    if data.rewards is not None:
+        data = settled(data, policy.run.plan.settings.get("discount") == 0, task.time_limit if task else None)
+    return encoded_data(data, policy.encoder) if policy.encoder else data
 
 
 def _in_blocks(data: Dataset) -> Dataset:

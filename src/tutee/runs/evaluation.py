@@ -45,12 +45,15 @@ def evaluate(
     """The mean return and length of fresh episodes, and a 95% interval for that mean return.
 
     With `data`, anything that `read` takes, no episode is played: the return is estimated from that log.
+    An offline run that has no environment is judged on its own log.
     """
     policy, episodes, seed = (
         as_policy(run),
         checked("episodes", episodes, Count),
         checked("seed", seed, Whole),
     )
+    if data is None and env is None and not policy.has_environment and policy.command == "offline":
+        data = policy.run.dataset()
     if data is not None:
         if sample:
             raise InputError("--data judges the policy's most likely actions, as act gives them. Leave --sample out.")

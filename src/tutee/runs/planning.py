@@ -77,6 +77,7 @@ def plan_run(
     adapted = dict(recipe.inherited) if parent else {}
     adapted |= {} if data is None else recipe.adapt(data, flat(parts.values()) | adapted)
     parts = override(tuple(parts.values()), {name: adapted[name] for name in adapted.keys() - changes.keys()})
+    _warn_of_warm_up(flat(parts.values()), steps, command)
     owner: Any = task if data is None else data
     observation_space = features = owner.observation_space
     encoder = model_name(parts[Architecture].encoder) if parts[Architecture].encoder else None
@@ -126,6 +127,14 @@ def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
     for warning in data.warnings:
         log.warning(warning)
     return data
+
+
+def _warn_of_warm_up(settings: dict[str, Any], steps: int | None, command: str) -> None:
+    if command == "offline" and (steps or settings["max_steps"]) <= settings.get("warm_up", 0):
+        log.warning(
+            f"The first {settings['warm_up']:,} steps are a warm-up, in which the policy is not yet improved. "
+            "Ask for more steps, or shorten it with --set warm_up=N."
+        )
 
 
 def _read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
 from tutee.nets.actor import Actor
 from tutee.nets.pretrained import PretrainedEncoder
+from tutee.runs.recipes import RECIPES
 from tutee.runs.run import Run, open_run
 
 
@@ -71,6 +72,11 @@ class Policy:
     @property
     def name(self) -> str:
         return self.run.folder.name if self.run.folder else self.run.plan.algorithm
+
+    @property
+    def command(self) -> str:
+        """The one that trained it."""
+        return RECIPES[self.run.plan.algorithm].command
 
     @property
     def has_environment(self) -> bool:

@@ -30,6 +30,10 @@ CURVES = {
     "discriminator_loss": "Discriminator loss (1.39 is chance)",
     "loss": "Training loss",
     "held_out_loss": "Held-out loss",
+    "value": "Mean value, in spreads of the logged return",
+    "value_error": "Critic's loss",
+    "potential_on_data": "Potential on logged actions",
+    "potential_on_policy": "Potential on the policy's actions",
 }
 AGENT, DEMONSTRATOR = 0, -1  # colours
 MOST_COLUMNS, MOST_ROWS = 6, 2000
@@ -80,7 +84,7 @@ def _is_report(path: Path) -> bool:
 
 
 def _section(policy: Policy, agent: Dataset | None, animation: bytes | None) -> dict[str, Any]:
-    shown = policy.run.dataset()
+    shown, source = policy.run.dataset(), "log" if policy.command == "offline" else "demonstrator"
     scores = [
         {
             "who": who,
@@ -89,7 +93,7 @@ def _section(policy: Policy, agent: Dataset | None, animation: bytes | None) -> 
             "episodes": data.episodes,
             "length": data.lengths.mean(),
         }
-        for who, data in (("agent", agent), ("demonstrator", shown))
+        for who, data in (("agent", agent), (source, shown))
         if data is not None and data.returns is not None and np.isfinite(data.returns).all()
     ]
     return {
@@ -97,6 +101,7 @@ def _section(policy: Policy, agent: Dataset | None, animation: bytes | None) -> 
         "plan": policy.run.plan,
         "progress": policy.run.checkpoint.progress,
         "scores": scores,
+        "source": source,
         "played": agent is not None,
         "comparisons": [] if shown is None else _comparisons(policy, shown, agent),
         "replay": animation and base64.b64encode(animation).decode(),

@@ -26,6 +26,7 @@ from tutee.runs.recipes.job import Job, Recipe
 
 ONE_STEP_EPOCHS, FEWEST_UPDATES = 12, 800  # a longer fit to single decisions only learns their noise
 INHERITED_WARM_UP = 2000
+DISCRETE_GREED = 6.0  # the likeliest option changes only once another outweighs it
 
 
 def _no_verdict(*_: Any) -> Verdict:
@@ -73,10 +74,10 @@ def _adapt(data: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
     elif not has_long_episodes(data):
         changes |= {"focus": 0, "caution": 0}
     if not real_columns(data.action_space).any():
-        changes["caution"] = 0
+        changes |= {"caution": 0, "greed": DISCRETE_GREED}
     if data.terminated.all():
         updates = max(FEWEST_UPDATES, ONE_STEP_EPOCHS * len(data) // settings["minibatch"])
-        shrink = min(updates / (settings["max_steps"] - settings.get("warm_up", 0)), 1)
+        shrink = min(updates / max(settings["max_steps"] - settings.get("warm_up", 0), 1), 1)
         changes |= {name: round(shrink * settings.get(name, 0)) for name in ("max_steps", "warm_up")}
     return {name: value for name, value in changes.items() if name in settings}
 
@@ -89,7 +90,7 @@ class Best:
 def _recipe(actor: Any, *parts: Any, noise: Noise = "fixed", freezes_critic: bool = False) -> Recipe:
     """`parts` add to the common ones, or take their place."""
     common = Architecture((128, 128), "relu", -1.0), Updates(), Values(), Focus(), FixedLength(10_000)
-    defaults = {type(part): part for part in (*common, *parts, actor)}
+    defaults: dict[type, Any] = {type(part): part for part in (*common, *parts, actor)}
     build, inherited = (
         partial(_learn, type(actor), freezes_critic),
         {"warm_up": max(defaults[Updates].warm_up, INHERITED_WARM_UP)},
@@ -99,7 +100,7 @@ def _recipe(actor: Any, *parts: Any, noise: Noise = "fixed", freezes_critic: boo
 
 _DELAYED = Updates(policy_every=2)
 _REBRAC = Bootstrapping(target_noise=0.2, critic_anchor=0.05)
-_CQL = Conservatism(conservatism=0.1)
+_CQL = Conservatism(conservatism=0.05)
 RECIPES = {
     "iql": _recipe(Weighted(), Expectile()),
     "ppl": _recipe(
