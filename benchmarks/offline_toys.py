@@ -9,12 +9,13 @@ from planes import TOYS
 
 import tutee
 
-SEEDS, EPISODES = range(3), {"three": 30, "maze": 300}
+SEEDS, EPISODES = range(3), {"three": 3, "maze": 300}
 WIDTHS = (1, 2, 4, 8, 12)
 METHODS = {
     "BC": ("bc", {}),
     "Best-episode BC": ("best-bc", {}),
-    "−Q with a BC term": ("td3bc", {}),
+    "−Q with a BC term": ("ppl", {"anchor": 0.2, "potential": 0}),  # on PPL's own frozen critic
+    "TD3+BC": ("td3bc", {}),
     "PPL, potential off": ("ppl", {"potential": 0}),
     "PPL": ("ppl", {"w": 8}),
 }
@@ -22,21 +23,22 @@ METHODS = {
 bench = Bench(__doc__)
 
 
-def trained(toy: str, algo: str, settings: dict, seed: int) -> dict:
+def trained(toy: str, episodes: int, algo: str, settings: dict, seed: int) -> dict:
     learn = tutee.imitate if algo == "bc" else tutee.offline
-    policy = learn(TOYS[toy].log(seed, EPISODES[toy]), algo=algo, settings=settings, seed=seed, progress=False)
+    policy = learn(TOYS[toy].log(seed, episodes), algo=algo, settings=settings, seed=seed, progress=False)
     played = tutee.record(policy, env=TOYS[toy].env, episodes=50, seed=EVALUATION_SEED)
     return {"length": played.lengths.mean(), "path": played.observations[: played.lengths[0]].tolist()}
 
 
-def runs(toy: str, algo: str, settings: dict) -> list[dict]:
-    name = "-".join(["toy", toy, algo, *(f"{key}{value}" for key, value in settings.items())])
-    return [bench.once(f"{name}-{seed}", trained, toy, algo, settings, seed) for seed in SEEDS]
+def runs(toy: str, algo: str, settings: dict, episodes: int | None = None) -> list[dict]:
+    episodes = episodes or EPISODES[toy]
+    name = "-".join([f"toy{episodes}", toy, algo, *(f"{key}{value}" for key, value in settings.items())])
+    return [bench.once(f"{name}-{seed}", trained, toy, episodes, algo, settings, seed) for seed in SEEDS]
 
 
-figure, rows = plt.subplots(2, 1 + len(METHODS), figsize=(15, 5.4), layout="constrained")
+figure, rows = plt.subplots(2, 1 + len(METHODS), figsize=(17, 5.2), layout="constrained")
 for toy, (*maps, sweep) in zip(TOYS, rows, strict=True):
-    env, logged = TOYS[toy].env(), TOYS[toy].log(0, 30)["observations"]
+    env, logged = TOYS[toy].env(), TOYS[toy].log(0, min(EPISODES[toy], 30))["observations"]
     for axes, (title, method) in zip(maps, METHODS.items(), strict=True):
         for left, right, bottom, top in env.walls:
             axes.fill_between([left, right], bottom, top, color="#d9dde3")
@@ -52,4 +54,8 @@ cases = METHODS | {f"PPL, w = {w}": ("ppl", {"w": w}) for w in WIDTHS if w != 8}
 table(
     ["Steps to the goal", *TOYS],
     ([title, *(each(runs(toy, *method), "length", ".1f") for toy in TOYS)] for title, method in cases.items()),
+)
+table(
+    ["Steps to the goal", "three, each path ten times"],
+    ([title, each(runs("three", *method, 30), "length", ".1f")] for title, method in METHODS.items()),
 )

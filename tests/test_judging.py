@@ -106,7 +106,47 @@ def test_no_policy_is_called_better_on_the_decisions_that_it_learned_from():
 def test_rows_are_recognised_in_another_file():
     log, more = offers(300, 0), offers(200, 1)
     places = matching_rows(tutee.read([more, {key: column[100:] for key, column in log.items()}]), tutee.read(log))
-    assert (places[:200] == -1).all() and (places[200:385] == np.arange(100, 285)).all()
+    assert (places[:200] == -1).all() and (places[200:] == np.arange(100, 300)).all()
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_shuffled_log_is_still_recognised(rounded):
+    log, order = offers(300, 0), np.random.default_rng(0).permutation(300)
+    log["observations"] = log["observations"].round(0 if rounded else 9)
+    stored, shuffled = tutee.read(log), tutee.read({key: column[order] for key, column in log.items()})
+    places = matching_rows(shuffled, stored)
+    assert sorted(places) == list(range(300)) and (stored.rewards[places] == shuffled.rewards).all()
+
+
+def steady_log(lengths, last_cost=0.0):
+    """A step costs 1, whatever is done. Only `done` says where episodes end."""
+    rng, done = np.random.default_rng(0), np.isin(np.arange(1, sum(lengths) + 1), np.cumsum(lengths))
+    seen, actions = rng.uniform(-1, 1, (2, len(done), 1))
+    return {"obs": seen, "action": actions, "reward": rng.normal(-1, 0.1, len(done)) - last_cost * done, "done": done}
+
+
+@pytest.mark.parametrize(
+    ("lengths", "last_cost", "horizon", "truth"),
+    [
+        ([30] * 100, 0, None, -30),
+        ([8] * 300, 0, None, -8),
+        ([25] * 100, 10, None, -35),
+        ([20, 24, 28, 32] * 25, 0, None, -26),
+        ([30] * 100, 0, 10, -10),
+        ([3000], 0, 10, -10),
+    ],
+)
+def test_the_clock_earns_no_verdict(lengths, last_cost, horizon, truth):
+    result = tutee.evaluate(copy_of(np.zeros_like), data=steady_log(lengths, last_cost), horizon=horizon)
+    assert result["estimate"] == pytest.approx(truth, rel=0.05) == result["logged_return"]
+    assert result["verdict"] == "cannot tell"
+
+
+def test_a_log_is_read_by_the_columns_of_its_run():
+    log = dict(zip(["age", "offer", "profit", "done", "pscore"], offers(1000, 0).values(), strict=True))
+    policy = tutee.offline(tutee.read(log, obs="age", action="offer", reward="profit"))
+    assert tutee.evaluate(policy, data=log) == tutee.evaluate(policy)
+    assert "these very" in tutee.evaluate(tutee.offline(policy.run.data, init=policy, seed=1))["reason"]
 
 
 def test_the_doubly_robust_sum_is_unbiased_whatever_the_fit():

@@ -12,7 +12,7 @@ from probes import Drift, Match, assert_same_arrays, decisions, random_log
 
 import tutee
 from tutee.logs.critics import expectile_loss
-from tutee.logs.log import settled
+from tutee.logs.endings import settled
 from tutee.maths.returns import returns_to_go
 from tutee.runs.recipes import offline
 from tutee.tabular import partial_transport
@@ -255,6 +255,23 @@ def test_unmarked_endings(lengths, last_reward, terminated):
     rewards[np.cumsum(lengths) - 1] = last_reward
     data = settled(tutee.read({"obs": rewards, "action": rewards, "reward": rewards, "episode": episode}), False, None)
     assert data.terminated[data.ends].tolist() == terminated and data.lengths.tolist() == lengths
+
+
+def test_only_rows_that_do_not_follow_on_are_decisions():
+    rng = np.random.default_rng(0)
+    noise, hour, level = rng.normal(size=600), np.arange(600) // 10 % 24, np.cumsum(rng.normal(size=600))
+
+    def episodes(*columns):
+        days = [{"obs": day, "action": day[:, 0], "reward": day[:, 0]} for day in np.split(np.stack(columns, 1), 3)]
+        return settled(tutee.read(days), False, None).episodes
+
+    assert (episodes(noise, hour), episodes(noise, -noise, level)) == (600, 3)
+
+
+def test_rare_successes_are_the_best_episodes():
+    actions = np.arange(2000) % 4
+    data = decisions(np.zeros((2000, 1)), actions, (actions == 2) & (np.arange(2000) % 20 < 4))
+    assert tutee.offline(data, algo="best-bc").act([0.0]) == 2
 
 
 def test_shuffled_steps_are_not_taken_for_episodes():

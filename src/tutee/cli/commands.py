@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import tutee
+from tutee.cli import options
 from tutee.cli.console import Outcome, reporting
 from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
 from tutee.cli.texts import dataset_text, judgement_text, score_text
@@ -125,7 +126,10 @@ def evaluate(
     selection: Options,
 ) -> Outcome:
     """Score a policy on fresh episodes, or estimate its score from a log."""
-    log = tutee.read(data, **selection) if data else None
+    named = selection != options.selection()
+    if named and not data:
+        raise tutee.InputError("The column options say how to read a log. Name one with --data.")
+    log = tutee.read(data, **selection) if named else data or None
     result = tutee.evaluate(run, episodes=episodes, data=log, method=method, horizon=horizon, **playing)
     if "verdict" in result:
         return result, judgement_text(result)

@@ -21,7 +21,7 @@ def judgement_text(result: dict[str, Any]) -> str:
         facts += [
             ("policy", score(result["estimate"], result["interval"])),
             ("logged", score(result["logged_return"], result["logged_interval"])),
-            ("method", f"{result['method']}, on {result['episodes']:,} episodes of up to {result['horizon']:,} steps"),
+            ("method", f"{result['method']}, from {result['episodes']:,} episodes, to step {result['horizon']:,}"),
         ]
     facts += [
         ("unsupported", f"{result['unsupported']:.1%} of its actions are unlike any in the log"),

@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tutee.core.seeds import generator
-from tutee.core.types import Pairs, Tree
+from tutee.core.spaces import Box, Group, Space
+from tutee.core.types import Pairs, Transitions, Tree
 from tutee.data.dataset import Dataset
+from tutee.logs.endings import FEWEST_AT_LIMIT
+from tutee.logs.log import Log
 from tutee.loops.fitting import MINIBATCH
 from tutee.nets.features import scaling_from_bounds, scaling_from_rows
 from tutee.nets.network import Network, clip_actions
@@ -19,6 +22,7 @@ from tutee.nets.network import Network, clip_actions
 MEMBERS = 4
 BLOCK_CELLS = 1 << 20
 FEWEST_UPDATES = 300
+CLOCKED_SHARE = 0.1
 
 
 class Estimate(NamedTuple):
@@ -32,7 +36,8 @@ class Estimate(NamedTuple):
 @dataclass(frozen=True)
 class Case:
     data: Dataset
-    unseen: np.ndarray  # the episodes that the policy did not learn from, by number
+    counted: np.ndarray  # the episodes whose returns are the log's, by number
+    unseen: np.ndarray  # those of them that the policy did not learn from
     horizon: int
     network: Network
     policy: Tree
@@ -55,6 +60,31 @@ class Case:
     @cached_property
     def reward_range(self) -> tuple[float, float]:
         return float(np.min(self.data.rewards)), float(np.max(self.data.rewards))  # type: ignore[arg-type]
+
+    @cached_property
+    def is_clocked(self) -> bool:
+        """Whether episodes finish at the horizon, which only the time foretells. The estimators then see it."""
+        finished = self.data.terminated[self.data.ends] & (self.data.lengths == self.horizon)
+        return self.horizon > 1 and bool(finished.sum() >= max(FEWEST_AT_LIMIT, CLOCKED_SHARE * self.data.episodes))
+
+    def timed(self, observations: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        """With two more columns if the case is clocked: the time, and whether this is the last step."""
+        clock = np.stack([2 * ages / self.horizon - 1, ages == self.horizon - 1], -1)
+        return np.concatenate([observations, clock], -1, dtype=np.float32) if self.is_clocked else observations
+
+    def timed_space(self, space: Space) -> Space:
+        return Group("tuple", ("0", "1"), (space, Box((2,)))) if self.is_clocked else space
+
+    @cached_property
+    def ages(self) -> np.ndarray:
+        """Each row's step in its episode."""
+        return np.arange(len(self.data)) - np.repeat(self.data.starts, self.data.lengths)
+
+    def steps(self, log: Log, rows: np.ndarray) -> Transitions:
+        """With the rewards as they were logged."""
+        steps, ages = log.transitions(rows), self.ages[rows]
+        seen, following = self.timed(steps.observation, ages), self.timed(steps.next_observation, ages + 1)
+        return steps._replace(observation=seen, next_observation=following, reward=np.asarray(self.data.rewards)[rows])
 
     def rows_of(self, episodes: np.ndarray) -> np.ndarray:
         """Which rows lie in these episodes."""

@@ -2,6 +2,7 @@
 
 One network has an output for each of up to 16 horizons. Output k backs up from output k − 1 with
 chance p, and otherwise from itself, so it looks (k + 1) / p steps ahead. Short horizons have p = 1.
+Where episodes finish by the clock, the network sees the time instead, and has one output with p = 0.
 """
 
 from dataclasses import dataclass
@@ -43,14 +44,21 @@ class FittedQ:
     """Q of the case's policy, fitted to some of the log's rows."""
 
     def __init__(self, case: Case, usable: np.ndarray, member: int) -> None:
-        data, outputs = case.data, min(case.horizon, MOST_OUTPUTS)
+        data, outputs = case.data, 1 if case.is_clocked else min(case.horizon, MOST_OUTPUTS)
         self.case, log = case, Log(data, usable, 0.0)
-        self._backup = _Backup(Estimator(data.observation_space, data.action_space, HIDDEN, 1, True, outputs))
+        self._backup = _Backup(
+            Estimator(case.timed_space(data.observation_space), data.action_space, HIDDEN, 1, True, outputs)
+        )
         steps, rewards = np.arange(1, outputs + 1) * case.horizon / outputs, np.asarray(data.rewards)
         lived = np.minimum(steps, (data.lengths**2).sum() / len(data))
+        seen, clock = (
+            case.scaling["observation"],
+            {"mean": np.zeros(2 * case.is_clocked), "scale": np.ones(2 * case.is_clocked)},
+        )
         self._fixed = {
-            "scaling": case.scaling,
-            "chance": np.float32(outputs / case.horizon),
+            "scaling": case.scaling
+            | {"observation": {name: np.append(seen[name], extra) for name, extra in clock.items()}},
+            "chance": np.float32(0 if case.is_clocked else outputs / case.horizon),
             "mean": np.float32(lived * rewards.mean()),
             "scale": np.float32(np.sqrt(lived) * rewards.std() + (lived - 1) * np.abs(rewards).mean() / 4 + 1e-12),
             "limits": np.array(_limits(rewards, data.terminated, steps), np.float32),
@@ -59,7 +67,7 @@ class FittedQ:
         chosen[log.rows] = case.actions(log.rows, log.transitions(log.rows).next_observation)
 
         def gather(rows: np.ndarray) -> Tree:
-            return log.transitions(rows)._replace(reward=rewards[rows]), chosen[rows]
+            return case.steps(log, rows), chosen[rows]
 
         updates = min(updates_for(len(log.rows), EPOCHS, MOST_UPDATES) + UPDATES_A_STEP * case.horizon, MOST_UPDATES)
         weights, seed = self._backup.network.init(case.rng("fitted q", member)), derived(case.seed, "fitted q", member)
@@ -67,11 +75,12 @@ class FittedQ:
 
     def __call__(self, rows: np.ndarray, actions: np.ndarray, steps_left: np.ndarray) -> np.ndarray:
         def values(part: np.ndarray) -> np.ndarray:
-            return self._backup.values(
-                self._weights, self._fixed, self.case.data.observations[rows[part]], actions[part]
-            )
+            seen = self.case.timed(self.case.data.observations[rows[part]], self.case.ages[rows[part]])
+            return self._backup.values(self._weights, self._fixed, seen, actions[part])
 
         table = np.pad(self.case.in_blocks(values, len(rows)).clip(*self._fixed["limits"]), ((0, 0), (1, 1)))
+        if self.case.is_clocked:
+            return table[:, 1]
         below, share = np.divmod(np.clip(steps_left * self._fixed["chance"], 0, table.shape[1] - 2), 1)
         each = np.arange(len(rows)), below.astype(int)
         return (1 - share) * table[each] + share * table[:, 1:][each]

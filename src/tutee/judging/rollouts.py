@@ -5,6 +5,7 @@ plain regression.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +41,11 @@ class _Chance(NamedTuple):
 
 def model_estimate(case: Case) -> Estimate:
     data, rng = case.data, case.rng("rollouts")
-    log, dynamics = Log(data, np.ones(len(data), bool), 0.0), Dynamics(_state_space(data), data.action_space)
-    sample = _steps(log, rng.choice(log.rows, SAMPLED_ROWS))
+    log, dynamics = (
+        Log(data, np.ones(len(data), bool), 0.0),
+        Dynamics(case.timed_space(_state_space(data)), data.action_space),
+    )
+    sample = case.steps(log, rng.choice(log.rows, SAMPLED_ROWS))
     scaling = dynamics.scaling(sample)
 
     def member(index: int) -> Tree:
@@ -50,7 +54,7 @@ def model_estimate(case: Case) -> Estimate:
         rows = log.rows[case.rows_of(episodes)[log.rows]]
         updates, seed = updates_for(len(rows), EPOCHS, MOST_UPDATES), derived(case.seed, "model", index)
         first = dynamics.network.init(own)
-        weights = fit(dynamics.loss, first, scaling, lambda some: _steps(log, some), rows, updates, RATE, seed)
+        weights = fit(dynamics.loss, first, scaling, partial(case.steps, log), rows, updates, RATE, seed)
         return {"weights": weights, "scaling": scaling}
 
     models = side_by_side(member, range(MEMBERS))
@@ -85,10 +89,6 @@ def _hazard(outcome: Distribution) -> np.ndarray:
     return expit(outcome.logits[-1] @ [-1, 1])
 
 
-def _steps(log: Log, rows: np.ndarray) -> Tree:
-    return log.transitions(rows)._replace(reward=log.data.rewards[rows])  # type: ignore[index]
-
-
 def _state_space(data: Dataset) -> Space:
     """The observations' columns, where those with a few whole values have become choices."""
     declared = {span.start: part for _, part, span in choice_leaves(data.observation_space)}
@@ -109,6 +109,7 @@ def _play(
     data, actor = case.data, Actor(case.network, case.policy)
     quietening, can_end = np.log(chance.scatter + 1e-6, dtype=np.float32), data.terminated.any()
     low, high, real = data.observations.min(0), data.observations.max(0), real_columns(dynamics.observation_space)
+    real = real[: len(low)]
     low, high = (
         np.where(real, low - MARGIN * (high - low), -np.inf),
         np.where(real, high + MARGIN * (high - low), np.inf),
@@ -118,9 +119,9 @@ def _play(
     for step in range(horizons.max()):
         action = actor(observation)
         visited.append((observation[alive], action[alive]))
-        outcome = dynamics.outcome(model, observation, action)
+        outcome = dynamics.outcome(model, case.timed(observation, np.full(len(action), step)), action)
         returns += alive * np.clip(outcome.best()[:, -2], *case.reward_range)
-        change = replace(outcome, log_std=outcome.log_std + quietening).sample(rng)[:, :-2]
+        change = replace(outcome, log_std=outcome.log_std + quietening).sample(rng)[:, : len(real)]
         hazard = can_end * _hazard(outcome)
         ends = rng.random(len(hazard)) < hazard * np.where(hazard < SLIGHT_HAZARD, chance.slight_hazards, 1)
         observation, alive = np.clip(real * observation + change, low, high), alive & ~ends & (step + 1 < horizons)

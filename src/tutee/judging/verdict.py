@@ -1,6 +1,6 @@
 """The estimator that suits a log, an interval, and a verdict against the logged behaviour."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -9,13 +9,13 @@ from tutee.core.errors import InputError
 from tutee.core.spaces import is_image, leaves, width
 from tutee.judging.case import Case
 from tutee.judging.doubly_robust import doubly_robust_estimate
+from tutee.judging.endings import with_chance_endings_cut
 from tutee.judging.fitted_q import fitted_q_estimate
 from tutee.judging.rollouts import model_estimate
 from tutee.judging.support import action_error, unsupported_share
 from tutee.logs.log import LONG_EPISODE, in_order
 from tutee.maths.intervals import mean_interval
 
-Method = Literal["fitted-q", "doubly-robust", "model"]
 ESTIMATORS = {"fitted-q": fitted_q_estimate, "doubly-robust": doubly_robust_estimate, "model": model_estimate}
 LEVEL = 0.9
 SHARED_ERROR = 0.02  # of the logged returns' range: what all members of an ensemble get wrong alike
@@ -24,14 +24,16 @@ WIDEST_MODELLED = 256
 FEWEST_EPISODES = 2
 
 
-def judge(case: Case, method: Method | None, held_out: bool) -> dict[str, Any]:
+def judge(case: Case, method: str | None, held_out: bool) -> dict[str, Any]:
     """`held_out` says whether the case's unseen episodes really are."""
-    data, returns = case.data, case.data.returns
+    data, returns = case.data, None if case.data.returns is None else case.data.returns[case.counted]
+    if returns is not None and in_order(data):
+        case = with_chance_endings_cut(case)
     result = dict.fromkeys(["estimate", "interval", "method", "logged_return", "logged_interval"]) | {
         "verdict": "cannot tell",
         "action_error": action_error(case),
         "episodes": len(case.unseen),
-        "horizon": case.horizon,
+        "horizon": int(case.horizons[case.counted].max()),
     }
     if returns is None or not in_order(data) or len(case.unseen) < FEWEST_EPISODES:
         lack = (
@@ -66,7 +68,7 @@ def _can_model(case: Case) -> bool:
     return width(space) <= WIDEST_MODELLED and not any(is_image(leaf.space) for leaf in leaves(space))
 
 
-def _suitable(case: Case) -> Method:
+def _suitable(case: Case) -> str:
     if case.horizon >= LONG_EPISODE:  # a product of that many propensities leaves no episode any weight
         return "model" if _can_model(case) else "fitted-q"
     return "fitted-q" if case.data.propensities is None else "doubly-robust"

@@ -1,7 +1,6 @@
-"""A dataset as offline learners need it: clear endings, scaled rewards, and its best episodes."""
+"""A dataset as offline learners need it: scaled rewards, and its best episodes."""
 
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,10 +12,7 @@ from tutee.data.dataset import Dataset
 from tutee.maths.returns import returns_to_go
 
 LONG_EPISODE = 20  # in shorter ones, luck decides which are best, and a critic is accurate
-FINAL_REWARD_FACTOR = 3.0  # last rewards this much larger than the others are an episode's outcome
-INDEPENDENT_BELOW = 0.2  # correlation between neighbouring rows
-CORRELATED_ROWS = 4096
-log = logging.getLogger("tutee")
+CHECKED_ROWS = 4096
 
 
 class Minibatch(NamedTuple):
@@ -36,47 +32,13 @@ def require_rewards(data: Dataset, purpose: str) -> None:
         )
 
 
-def settled(data: Dataset, one_step: bool, limit: int | None) -> Dataset:
-    """With every episode's ending decided. `limit` is the environment's step limit, if there is one."""
-    if not one_step and not data.marks_terminations and data.episodes == 1 and _unordered(data):
-        log.warning(f"{data.name} marks no episodes and its rows do not follow on, so each is read as one decision.")
-        one_step = True
-    if one_step or data.lengths.max() == 1:
-        if not one_step and data.marks_terminations and data.next_observations is not None:
-            return data
-        every = np.ones(len(data), bool)
-        return replace(data, terminated=every, truncated=~every, marks_terminations=True)
-    if data.marks_terminations or data.episodes == 1:
-        return data
-    assert data.rewards is not None
-    at_limit, sizes = data.lengths == (limit or data.lengths.max()), np.abs(data.rewards)
-    outcomes = sizes[data.ends[at_limit]].sum() > FINAL_REWARD_FACTOR * at_limit.sum() * sizes.mean()
-    terminated = np.zeros(len(data), bool)
-    terminated[data.ends] = ~at_limit | outcomes | (data.lengths.max() < LONG_EPISODE)
-    log.warning(
-        f"{data.name} does not say why its episodes ended. {terminated.sum():,} of {data.episodes:,} are read as "
-        "finished, and the others as cut by a time limit. To be exact, add terminated and truncated columns."
-    )
-    return replace(data, terminated=terminated, truncated=data.truncated & ~terminated, marks_terminations=True)
-
-
-def _unordered(data: Dataset) -> bool:
-    """Whether most observation columns say nothing about their own next value."""
-    if data.next_observations is not None or len(data) < 2:
-        return False
-    rows = data.observations[:CORRELATED_ROWS].astype(np.float32)
-    rows = (rows - rows.mean(0))[:, np.ptp(rows, axis=0) > 0]
-    correlations = np.abs((rows[1:] * rows[:-1]).sum(0)) / (rows**2).sum(0)
-    return not len(correlations) or bool((correlations < INDEPENDENT_BELOW).mean() > 0.5)
-
-
 def has_long_episodes(data: Dataset) -> bool:
     return bool(data.lengths[data.lengths >= LONG_EPISODE].sum() > len(data) / 2)
 
 
 def in_order(data: Dataset) -> bool:
     """False for steps that were shuffled or thinned, whose episodes and returns mean nothing."""
-    rows = np.flatnonzero(~(data.terminated | data.truncated))[:CORRELATED_ROWS]
+    rows = np.flatnonzero(~(data.terminated | data.truncated))[:CHECKED_ROWS]
     if data.next_observations is None or not len(rows):
         return True
     return bool(np.isclose(data.next_observations[rows], data.observations[rows + 1], 1e-3, 1e-3).all(1).mean() > 0.5)
@@ -85,7 +47,10 @@ def in_order(data: Dataset) -> bool:
 def best_rows(data: Dataset, among: np.ndarray, share: float) -> np.ndarray:
     """Which rows lie in the highest-scoring episodes that make up `share` of the rows `among`."""
     returns = np.repeat(data.returns, data.lengths)  # type: ignore[arg-type]
-    return among & (returns >= np.quantile(returns[among], 1 - share, method="lower"))
+    bar = np.quantile(returns[among], 1 - share, method="lower")
+    above, level = among & (returns > bar), among & (returns >= bar)
+    # Where successes are rare, the bar is the return that most episodes share.
+    return above if above.any() and level.sum() > (1 + share) / 2 * among.sum() else level
 
 
 @dataclass(frozen=True)
@@ -105,7 +70,7 @@ class Log:
     @cached_property
     def moments(self) -> tuple[np.float32, np.float32]:
         """The mean and spread of the discounted returns. Values are learned in these units."""
-        returns = returns_to_go(self.data.rewards, self.data.ends, self.discount)[self.usable]
+        returns = returns_to_go(self.data.rewards, self.data.ends, self.discount)[self.usable].astype(float)
         return np.float32(returns.mean()), np.float32(max(returns.std(), 1e-3 * abs(returns.mean())) or 1)
 
     @cached_property

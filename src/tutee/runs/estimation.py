@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 from threadpoolctl import threadpool_limits
 
+from tutee.core.errors import InputError, listing
 from tutee.core.settings import checked
 from tutee.data.dataset import Dataset
 from tutee.data.reading import read
@@ -16,8 +17,8 @@ from tutee.data.split import block_sizes, matching_rows, training_rows
 from tutee.envs.source import EnvLike
 from tutee.envs.task import Task
 from tutee.judging.case import Case
-from tutee.judging.verdict import FEWEST_EPISODES, Method, judge
-from tutee.logs.log import settled
+from tutee.judging.verdict import ESTIMATORS, FEWEST_EPISODES, judge
+from tutee.logs.endings import settled
 from tutee.loops.compilation import cache_compiled_code
 from tutee.runs.planning import encoded_data, fitted
 from tutee.runs.policy import Policy
@@ -35,35 +36,53 @@ def evaluate_on_data(
     horizon: int | None,
     seed: int,
 ) -> dict[str, Any]:
-    plan, chosen = policy.run.plan, checked("method", method and method.strip().lower(), Method | None)
+    plan, horizon, chosen = (
+        policy.run.plan,
+        checked("horizon", horizon, Horizon),
+        method and str(method).strip().lower(),
+    )
+    if chosen not in (None, *ESTIMATORS):
+        raise InputError(f"method cannot be {method!r}. Choose from: {listing(ESTIMATORS)}.")
     task = policy.task(env, env_args) if env is not None or policy.has_environment else None
-    horizon = checked("horizon", horizon, Horizon)
-    stored = policy.command == "offline" and source is policy.run.data
-    data = _in_blocks(source if stored else _prepared(source, policy, task))
+    data = source if policy.command == "offline" and source is policy.run.data else _prepared(source, policy, task)
     limit = task.time_limit if task and data.lengths.max() > 1 else None
-    horizon = horizon or min(limit or int(data.lengths.max()), LONGEST_HORIZON)
-    unseen = _unseen_episodes(policy, data)
-    if not (held_out := len(unseen) >= FEWEST_EPISODES):
+    data, counted = _within(data, horizon or limit)
+    horizon = min(horizon or limit or int(data.lengths.max()), LONGEST_HORIZON)
+    unseen = np.intersect1d(_unseen_episodes(policy, data), counted)
+    if not (held_out := len(unseen) >= min(FEWEST_EPISODES, len(counted))):
         logging.getLogger("tutee").warning(f"{policy.name} learned from nearly all of {data.name}, which flatters it.")
-        unseen = np.arange(data.episodes)
+        unseen = counted
+    case = Case(data, counted, unseen, horizon, plan.network, policy.run.checkpoint.policy, seed)
     cache_compiled_code()
     with threadpool_limits(1, "blas"):
-        return judge(Case(data, unseen, horizon, plan.network, policy.run.checkpoint.policy, seed), chosen, held_out)
+        return judge(case, chosen, held_out)
 
 
 def _prepared(source: Any, policy: Policy, task: Task | None) -> Dataset:
     """As `offline` would have stored it."""
-    data = fitted(read(source), task, policy)
+    try:
+        data = read(source, **policy.run.plan.columns)  # type: ignore[arg-type]
+    except InputError:  # it is not laid out like the run's own data
+        data = read(source)
+    data = fitted(data, task, policy)
     if data.rewards is not None:
         data = settled(data, policy.run.plan.settings.get("discount") == 0, task.time_limit if task else None)
     return encoded_data(data, policy.encoder) if policy.encoder else data
 
 
-def _in_blocks(data: Dataset) -> Dataset:
-    """A log of one or two long episodes is judged as several shorter ones."""
-    cut = data.truncated.copy()
-    cut[np.cumsum(block_sizes(data)) - 1] = True
-    return replace(data, truncated=cut & ~data.terminated)
+def _within(data: Dataset, horizon: int | None) -> tuple[Dataset, np.ndarray]:
+    """The log with no episode longer than the horizon, and the episodes whose returns count.
+
+    The rest of a longer episode only informs the fit. In a log of one or two, every piece counts.
+    """
+    sizes = block_sizes(data)
+    is_stream, cut = len(sizes) != data.episodes, data.truncated.copy()
+    if horizon:
+        cut |= (np.arange(len(data)) - np.repeat(data.starts, data.lengths) + 1) % horizon == 0
+    if is_stream and (not horizon or horizon > sizes.max()):
+        cut[np.cumsum(sizes) - 1] = True
+    pieces = replace(data, truncated=cut & ~data.terminated)
+    return pieces, np.arange(pieces.episodes) if is_stream else pieces.episode_of(data.starts)
 
 
 def _unseen_episodes(policy: Policy, data: Dataset) -> np.ndarray:
@@ -71,5 +90,6 @@ def _unseen_episodes(policy: Policy, data: Dataset) -> np.ndarray:
     if stored is None:
         return np.arange(data.episodes)
     places = matching_rows(data, stored)
-    learned = (places >= 0) & training_rows(stored, plan.settings.get("held_out", 0), plan.seed)[places]
+    held_out = 0 if plan.init else plan.settings.get("held_out", 0)  # the run before it may have seen them
+    learned = (places >= 0) & training_rows(stored, held_out, plan.seed)[places]
     return np.flatnonzero(~np.logical_or.reduceat(learned, data.starts))

@@ -18,7 +18,8 @@ from tutee.data.reading import read
 from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
 from tutee.envs.viewed import View
-from tutee.logs.log import require_rewards, settled
+from tutee.logs.endings import settled
+from tutee.logs.log import require_rewards
 from tutee.loops.driver import Checkpoint, Progress
 from tutee.nets.pretrained import PretrainedEncoder, model_name
 from tutee.runs.architecture import Architecture, first_policy, inherited_settings
@@ -98,6 +99,7 @@ def plan_run(
         env=str(env) if storable else None,
         env_args=env_args if storable else {},
         data=None if data is None else data.name,
+        columns={} if data is None else _named_columns(data),
         init=parent.name if parent else None,
         target_return=target,
         versions=library_versions(),
@@ -127,6 +129,12 @@ def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
     for warning in data.warnings:
         log.warning(warning)
     return data
+
+
+def _named_columns(data: Dataset) -> dict[str, list[str]]:
+    roles = {"obs": "observation", "action": "action", "reward": "reward", "episode": "episode"}
+    named = {option: [name for name, own in data.columns.items() if own == role] for option, role in roles.items()}
+    return {option: names for option, names in named.items() if names}
 
 
 def _warn_of_warm_up(settings: dict[str, Any], steps: int | None, command: str) -> None:

@@ -38,6 +38,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     env: str | None = None  # None also where a function made it
     env_args: dict[str, Any] = {}
     data: str | None = None
+    columns: dict[str, list[str]] = {}  # of that data, by the option of `read` that names them
     init: str | None = None
     target_return: float | None = None
     versions: dict[str, str] = {}

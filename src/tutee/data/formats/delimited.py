@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
@@ -58,19 +57,21 @@ def read_delimited(path: Path) -> Table:
             arrow_csv.ParseOptions(
                 delimiter=layout.delimiter,
                 ignore_empty_lines=False,
-                invalid_row_handler=on_odd_row,
+                invalid_row_handler=None if threads else on_odd_row,
                 newlines_in_values=layout.long_cells,
             ),
             arrow_csv.ConvertOptions(null_values=["", " "], strings_can_be_null=True, decimal_point=layout.decimal),
         )
 
     try:
-        table = read(threads=True)
+        # Only a single thread knows line numbers, and a handler that Arrow's threads hold can abort Python's exit.
+        try:
+            table = read(threads=True)
+        except pa.ArrowInvalid:
+            table = read(threads=False)
     except ValueError as error:
         if not malformed:
             raise
-        with suppress(ValueError):
-            read(threads=False)  # only a single thread knows line numbers
         row = malformed[-1]
         raise InputError(
             f"{path}, line {row.number} has {row.actual_columns} cells where the header has {row.expected_columns}: "

@@ -8,7 +8,7 @@ from tutee.core.errors import InputError
 from tutee.core.memory import require_memory
 from tutee.core.spaces import Choice, Space, real_columns, width
 from tutee.data.dataset import Dataset
-from tutee.data.split import training_rows
+from tutee.data.split import block_sizes, training_rows
 from tutee.imitation.cloning import Cloner, Cloning, Split
 from tutee.logs.actors import Anchored, Soft, Weighted
 from tutee.logs.critics import Bootstrapping, Conservatism, Expectile, InSampleCritic, PolicyCritic
@@ -73,6 +73,8 @@ def _adapt(data: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
         changes |= {"focus": 0, "critic_anchor": 0, "best_share": 1}
     elif not has_long_episodes(data):
         changes |= {"focus": 0, "caution": 0}
+    if round(settings["held_out"] * len(block_sizes(data))) < 2:  # one episode can judge nothing
+        changes["held_out"] = 0
     if not real_columns(data.action_space).any():
         changes |= {"caution": 0, "greed": DISCRETE_GREED}
     if data.terminated.all():
