@@ -3,6 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import wrapt
+
+from tutee.houses.registration import register
+
+wrapt.register_post_import_hook(register, "gymnasium")  # now, or whenever the program imports it
+
 # Imported on first use, so that the command starts at once and reading data needs no JAX.
 _HOMES = {
     "Dataset": "data.dataset",

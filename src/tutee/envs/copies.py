@@ -11,6 +11,7 @@ from tutee.core.gym_spaces import from_gymnasium
 from tutee.core.rows import from_rows, to_rows
 from tutee.core.seeds import derived
 from tutee.core.spaces import Group, row_dtype, width
+from tutee.envs.objectives import SIGNALS, find_objectives, with_signals
 
 
 class Copies:
@@ -22,6 +23,7 @@ class Copies:
         self.envs, self.seed = envs, seed
         self.observation_space = from_gymnasium(envs[0].observation_space)
         self.action_space = from_gymnasium(envs[0].action_space)
+        self.objectives = len(find_objectives(envs[0]))
         self._dtype = row_dtype(self.observation_space)
 
     def reset(self, ids: np.ndarray, episodes: np.ndarray) -> np.ndarray:
@@ -40,15 +42,17 @@ class Copies:
         space, rows = self.action_space, self._empty_rows(len(ids))
         nested = isinstance(space, Group) and space.form != "array"
         commands = [from_rows(space, row) for row in actions] if nested else from_rows(space, actions)
-        rewards, (terminated, truncated) = np.empty(len(ids)), np.empty((2, len(ids)), bool)
+        rewards = np.empty((len(ids), self.objectives + len(SIGNALS)) if self.objectives else len(ids))
+        terminated, truncated = np.empty((2, len(ids)), bool)
         for slot, index in enumerate(ids.tolist()):
             result = self.envs[index].step(commands[slot])
             try:
-                observation, rewards[slot], terminated[slot], truncated[slot], _ = result
+                observation, reward, terminated[slot], truncated[slot], info = result
+                rewards[slot] = with_signals(reward, info) if self.objectives else reward
             except (TypeError, ValueError) as error:
                 raise InputError(
                     "The environment's step must return (observation, reward, terminated, truncated, info), "
-                    f"with one number as the reward: {error}."
+                    f"with one number as the reward, or one for each entry of its reward_space: {error}."
                 ) from error
             rows[slot] = self._row(observation)
         return rows, rewards, terminated, truncated

@@ -77,7 +77,12 @@ class Episodic:
         if len(ids) == count:
             return self.simulator.step(ids, actions)
         results = self.simulator.step(ids, actions[ids])
-        columns = observation.copy(), np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+        columns = (
+            observation.copy(),
+            np.zeros((count, *results[1].shape[1:])),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+        )
         for column, values in zip(columns, results, strict=True):
             column[ids] = values
         return columns

@@ -51,6 +51,8 @@ class EnvSource:
     def _build(self, options: dict[str, Any]) -> Any:
         maker = self._class_in_module(self.target) if isinstance(self.target, str) else self.target
         if maker is None:
+            if self.name.partition("-v")[0] not in {spec.id.partition("-v")[0] for spec in gym.registry.values()}:
+                _register_more(self.name)
             return gym.make(str(self.target), **{"disable_env_checker": True, **options})
         limit = options.pop("max_episode_steps", None)
         return maker(**options) if limit is None else gym.wrappers.TimeLimit(maker(**options), limit)
@@ -61,6 +63,12 @@ class EnvSource:
         module, colon, name = target.partition(":")
         found = getattr(importlib.import_module(module), name, None) if module and colon else None
         return found if isinstance(found, type) and issubclass(found, gym.Env | gym.vector.VectorEnv) else None
+
+
+def _register_more(name: str) -> None:
+    """An id that Gymnasium lacks may be one of MO-Gymnasium's, which all are in lower case."""
+    if name.islower() and ":" not in name:
+        require("mo_gymnasium", "morl")
 
 
 @contextmanager

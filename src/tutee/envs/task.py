@@ -14,6 +14,7 @@ from tutee.core.spaces import Choice, Space, choice_leaves, leaves
 from tutee.core.types import Env
 from tutee.envs.copies import Copies
 from tutee.envs.episodic import Episodic
+from tutee.envs.objectives import find_objectives
 from tutee.envs.pool import open_pool
 from tutee.envs.source import EnvSource, time_limit
 from tutee.envs.vector import Vector
@@ -21,6 +22,7 @@ from tutee.envs.viewed import View, Viewed
 
 LONGEST_EPISODE = 10_000  # where an environment declares no limit and never ends one itself
 USUAL_EPISODE = 256
+SCENES_A_COPY, FEWEST_SCENES = 4, 64
 
 
 class Task:
@@ -35,12 +37,17 @@ class Task:
         if any(space is None for space in self.gym_spaces):
             raise InputError(f"{self.name} must set both observation_space and action_space.")
         self.observation_space, self.action_space = map(from_gymnasium, self.gym_spaces)
+        self.objectives = find_objectives(env)
+        self.is_house = str(getattr(env.spec, "vector_entry_point", "")).startswith("tutee.houses.")
         self.views: tuple[View, ...] = ()
 
     def open(self, count: int, seed: int, *, tuned: bool, staggered: bool = False) -> Env:
         """`count` copies, through EnvPool if `tuned` and it has the task. A vector environment keeps its own."""
         if isinstance(self.reference, gym.vector.VectorEnv):
             return self.viewed(Vector(self.source.make(), seed))
+        if self.is_house:
+            options = {"scenes": max(SCENES_A_COPY * count, FEWEST_SCENES)} | self.source.options
+            return self.viewed(Vector(gym.make_vec(self.reference.spec.id, count, **options), seed))
         pool = open_pool(self.source, self.reference, count, seed) if tuned else None
         simulator = pool or Copies([self.source.make() for _ in range(count)], seed)
         spread = (self.time_limit or USUAL_EPISODE) * np.arange(count) // count

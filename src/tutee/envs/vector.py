@@ -11,6 +11,7 @@ from tutee.core.rows import from_rows, to_rows
 from tutee.core.seeds import derived
 from tutee.core.spaces import row_dtype
 from tutee.core.types import Step, Tree
+from tutee.envs.objectives import with_signals
 
 
 class Vector:
@@ -28,7 +29,8 @@ class Vector:
         observation, reward, terminated, truncated, info = self.env.step(from_rows(self.action_space, actions))
         terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
         ended, valid = terminated | truncated, active & ~self._resetting
-        self.observation, final = self._rows(observation), self._rows(observation)
+        self.observation = self._rows(observation)
+        final = self.observation.copy()
         self._clock += 1
         if self.mode == AutoresetMode.NEXT_STEP:
             self._resetting = ended
@@ -37,7 +39,8 @@ class Vector:
                 final[index] = self._rows(info["final_obs"][index])
         elif ended.any():
             self.observation = self._rows(self.env.reset(options={"reset_mask": ended})[0])
-        return Step(final, np.where(valid, reward, 0.0), terminated & valid, truncated & ~terminated & valid, valid)
+        reward = np.where(valid, (with_signals(reward, info) if np.ndim(reward) > 1 else np.asarray(reward)).T, 0.0).T
+        return Step(final, reward, terminated & valid, truncated & ~terminated & valid, valid)
 
     def snapshot(self) -> Tree:
         return {"clock": np.array(self._clock)}

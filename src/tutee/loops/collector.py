@@ -11,6 +11,7 @@ class Collector:
     def __init__(self, env: Env, network: Network, horizon: int) -> None:
         self.env, self.network, self.horizon = env, network, horizon
         self.copies = len(env.observation)
+        self._memory = np.zeros((self.copies, network.memory), np.float32)
         # Return and length, for the log: of each copy's episode in progress, and of its last one.
         self._running, self._finished = np.zeros((2, self.copies)), np.full((2, self.copies), -1.0)
 
@@ -19,9 +20,12 @@ class Collector:
         env, order = self.env, np.arange(self.copies)
         rows: list[tuple[np.ndarray, ...]] = []
         while limit > 0 and len(rows) < self.horizon:
-            observation = env.observation
-            actions = self.network(policy, observation).sample(rng)
-            step = env.step(actions, order < limit)
+            observation = self._with_memory(env.observation, self._memory)
+            distribution, memory = self.network.step(policy, observation)
+            step = env.step(actions := distribution.sample(rng), order < limit)
+            if self.network.memory:
+                step = step._replace(next_observation=self._with_memory(step.next_observation, memory))
+                self._memory = memory * (step.valid & ~(step.terminated | step.truncated))[:, None]
             limit -= int(np.count_nonzero(step.valid))
             rows.append((observation, actions, *step))
             self._tally(step)
@@ -30,7 +34,7 @@ class Collector:
         batch = Batch(*(column.astype(np.float32) if column.dtype == float else column for column in columns))
         batch.valid[taken:] = False
         for seen in (batch.observation, batch.next_observation):
-            check_observations(env.observation_space, seen)
+            check_observations(env.observation_space, seen[..., : env.observation.shape[1]])
         return batch
 
     def metrics(self) -> Metrics:
@@ -44,12 +48,15 @@ class Collector:
             "env": self.env.snapshot(),
             "running": self._running.copy(),
             "finished": self._finished.copy(),
-        }
+        } | ({"memory": self._memory} if self.network.memory else {})
 
     def restore(self, snapshot: Tree) -> None:
         continued = self.env.restore(snapshot["env"])
         self._running = snapshot["running"].copy() if continued else np.zeros_like(self._running)
-        self._finished = snapshot["finished"].copy()
+        self._finished, self._memory = snapshot["finished"].copy(), continued * snapshot.get("memory", self._memory)
+
+    def _with_memory(self, rows: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        return np.concatenate([rows, memory], axis=1) if self.network.memory else rows
 
     def _tally(self, step: Step) -> None:
         self._running[0] += step.reward

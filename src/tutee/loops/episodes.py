@@ -1,7 +1,7 @@
 """Whole episodes, for judging and recording a policy."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tutee.nets.actor import Actor
 class Outcomes(NamedTuple):
     """One entry for each episode."""
 
-    returns: np.ndarray
+    returns: np.ndarray  # with a second axis where the reward is a vector
     lengths: np.ndarray
     terminated: np.ndarray
 
@@ -28,7 +28,8 @@ def play(
     """Each copy owes a fixed number of episodes: taking the first to end would favour short ones."""
     copies = len(env.observation)
     owed = (episodes + np.arange(copies)[::-1]) // copies
-    returns, lengths = np.zeros(copies), np.zeros(copies, int)
+    returns: Any = 0.0
+    lengths = np.zeros(copies, int)
     finished: list[tuple[float, int, bool]] = []
     while owed.any():
         observation = env.observation
@@ -37,7 +38,7 @@ def play(
         step = env.step(actions, owed > 0)
         if watch:
             watch(Batch(observation, actions, *step))
-        returns += step.reward
+        returns = returns + step.reward
         lengths += step.valid
         if (ended := step.terminated | step.truncated).any():
             finished += zip(returns[ended], lengths[ended], step.terminated[ended], strict=True)

@@ -70,6 +70,20 @@ def mlp(weights: Tree, x: Array, activation: Activation, normalised: bool = Fals
     return dense(weights[-1], x)
 
 
+def init_gru(rng: np.random.Generator, inputs: int, size: int) -> Tree:
+    """With a layer that leads its memory back to the width of its input."""
+    shapes = {"input": (inputs, 3 * size), "memory": (size, 3 * size), "output": (size, inputs)}
+    return {name: init_dense(rng, *shape) for name, shape in shapes.items()}
+
+
+def gru_step(weights: Tree, gates: Array, memory: Array) -> Array:
+    """The next memory. `gates` is the input layer's output, which can be found for all steps at once."""
+    xp, size, own = namespace(memory), memory.shape[1], dense(weights["memory"], memory)
+    both = 0.5 + 0.5 * xp.tanh(0.5 * (gates[:, : 2 * size] + own[:, : 2 * size]))
+    fresh = xp.tanh(gates[:, 2 * size :] + both[:, :size] * own[:, 2 * size :])
+    return fresh + both[:, size:] * (memory - fresh)
+
+
 def convolve(weights: Tree, images: Array, size: int, stride: int) -> Array:
     """An unpadded convolution of `[count, height, width, channel]`, as one matrix product."""
     xp = namespace(images)

@@ -1,16 +1,20 @@
 """The policy network: its shape here, its parameters in a plain tree.
 
 {"weights": {"encoder", "layers", "log_std"}, "scaling": {"observation", "action"}}
+
+A promptable one adds "prompt" to the weights, and a recurrent one "gru".
 """
 
+import jax
 import numpy as np
 from msgspec import Struct
 
-from tutee.core.spaces import Space, real_columns, width
+from tutee.core.spaces import Box, Group, Space, real_columns, width
 from tutee.core.types import Array, Tree
 from tutee.nets.distribution import Distribution, Noise, head_size
 from tutee.nets.features import feature_count, features, init_encoder
-from tutee.nets.layers import Activation, init_mlp, mlp, namespace
+from tutee.nets.layers import Activation, activate, dense, gru_step, init_gru, init_mlp, mlp, namespace
+from tutee.nets.prompt import init_prompt, prompt, prompt_size
 
 
 class Network(Struct, frozen=True):
@@ -21,16 +25,28 @@ class Network(Struct, frozen=True):
     modes: int = 1
     history: int = 1
     noise: Noise = "fixed"
+    objectives: int = 0  # the weights that follow each observation
+    codebook: bool = False
+    memory: int = 0  # the size of a recurrent state, which follows those
+
+    @property
+    def input_space(self) -> Space:
+        """Of all that a row holds. The observation scaling covers this."""
+        extra = self.objectives + self.memory
+        return Group("tuple", ("0", "1"), (self.observation_space, Box((extra,)))) if extra else self.observation_space
 
     def init(self, rng: np.random.Generator, log_std: float = 0.0) -> Tree:
         """Fresh weights."""
         reals = int(real_columns(self.action_space).sum())
-        inputs = self.history * feature_count(self.observation_space)
+        inputs = self.history * feature_count(self.observation_space) + prompt_size(self.objectives, self.codebook)
         layers = init_mlp(rng, (inputs, *self.hidden, head_size(self.action_space, self.modes, self.noise)), 0.01)
+        extras = {"prompt": init_prompt(rng, self.objectives)} if self.codebook else {}
+        if self.memory:
+            extras["gru"] = init_gru(rng, self.hidden[0], self.memory)
         if self.modes > 1:  # modes that start together stay together
             spread = np.linspace(-1, 1, self.modes)[:, None].repeat(reals, 1)
             layers[-1]["bias"][: self.modes * reals] = rng.permuted(spread, axis=0).ravel()
-        return {
+        return extras | {
             "encoder": init_encoder(rng, self.observation_space),
             "layers": layers,
             "log_std": np.full((self.modes, reals), log_std, np.float32),
@@ -46,16 +62,61 @@ class Network(Struct, frozen=True):
 
     def __call__(self, policy: Tree, windows: Array) -> Distribution:
         """`windows` holds `history` observation rows side by side, oldest first."""
-        weights, scaling = policy["weights"], policy["scaling"]
-        rows = windows.reshape((-1, width(self.observation_space)))
-        x = features(self.observation_space, scaling["observation"], rows, weights["encoder"])
-        head = mlp(weights["layers"], x.reshape((-1, self.history * x.shape[1])), self.activation)
-        return Distribution.from_head(self.action_space, scaling["action"], head, weights["log_std"], self.noise)
+        return self.step(policy, windows)[0]
+
+    def step(self, policy: Tree, rows: Array) -> tuple[Distribution, Array]:
+        """Also gives a recurrent network's next memory."""
+        x = self._inputs(policy, rows)
+        if not self.memory:
+            return self._head(policy, policy["weights"]["layers"], x), None
+        gru, x = policy["weights"]["gru"], self._embedded(policy, x)
+        memory = gru_step(gru, dense(gru["input"], x), rows[:, -self.memory :])
+        return self._head(policy, policy["weights"]["layers"][1:], x + dense(gru["output"], memory)), memory
+
+    def unrolled(self, policy: Tree, rows: Array, span: int) -> Distribution:
+        """For rows `[span × copy]`, with gradients through time. A stored memory of zeros marks an episode's start."""
+        if not self.memory:
+            return self(policy, rows)
+        gru, x = policy["weights"]["gru"], self._embedded(policy, self._inputs(policy, rows))
+        stored = rows[:, -self.memory :].reshape(span, -1, self.memory)
+
+        def advance(memory: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+            return (memory := gru_step(gru, inputs[0], inputs[1] * memory)), memory
+
+        gates = dense(gru["input"], x).reshape(span, stored.shape[1], -1)
+        memories = jax.lax.scan(advance, stored[0], (gates, stored.any(-1, keepdims=True)))[1].reshape(len(x), -1)
+        return self._head(policy, policy["weights"]["layers"][1:], x + dense(gru["output"], memories))
+
+    def _inputs(self, policy: Tree, rows: Array) -> Array:
+        size, scaling = width(self.observation_space), policy["scaling"]["observation"]
+        if self.input_space is not self.observation_space:
+            scaling = {name: values[:size] for name, values in scaling.items()}
+            rows, wishes = rows[:, :size], rows[:, size : size + self.objectives] if self.objectives else None
+        x = features(self.observation_space, scaling, rows.reshape((-1, size)), policy["weights"]["encoder"])
+        x = x.reshape((-1, self.history * x.shape[1]))
+        if not self.objectives:
+            return x
+        return namespace(x).concat([x, prompt(policy["weights"].get("prompt"), wishes)], axis=-1)
+
+    def _embedded(self, policy: Tree, x: Array) -> Array:
+        return activate(dense(policy["weights"]["layers"][0], x), self.activation)
+
+    def _head(self, policy: Tree, layers: Tree, x: Array) -> Distribution:
+        head, log_std = mlp(layers, x, self.activation), policy["weights"]["log_std"]
+        return Distribution.from_head(self.action_space, policy["scaling"]["action"], head, log_std, self.noise)
 
     @property
     def memory_size(self) -> int:
-        """The earlier rows, and a flag that is zero at the start of an episode."""
-        return (self.history - 1) * width(self.observation_space) + 1
+        """The recurrent state; or the earlier rows, and a flag that is zero at the start of an episode; or nothing."""
+        return self.memory or ((self.history - 1) * width(self.observation_space) + 1) * (self.history > 1)
+
+    def respond(self, policy: Tree, rows: Array, weights: Array, memory: Array) -> tuple[Distribution, Array]:
+        """To observation rows, with the objectives' weights and the memory where the network takes them."""
+        if self.history > 1:
+            rows, memory = self.remember(memory, rows)
+            return self(policy, rows), memory
+        extras = [weights] * bool(self.objectives) + [memory] * bool(self.memory)
+        return self.step(policy, namespace(rows).concat([rows, *extras], axis=-1) if extras else rows)
 
     def remember(self, memory: Array, rows: Array) -> tuple[Array, Array]:
         """The window that ends in `rows`, and the next memory. An episode's first row pads its past."""

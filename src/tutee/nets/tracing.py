@@ -51,6 +51,10 @@ class Graph:
         probe = x.probe.sum(axis, keepdims=keepdims)
         return self.node("ReduceSum", [x, np.array([axis], np.int64)], probe, keepdims=int(keepdims))
 
+    def max(self, x: "Symbol", axis: int, keepdims: bool) -> "Symbol":
+        probe = x.probe.max(axis, keepdims=keepdims)
+        return self.node("ReduceMax", [x, np.array([axis], np.int64)], probe, keepdims=int(keepdims))
+
     def take(self, table: np.ndarray, indices: "Symbol") -> "Symbol":
         return self.node("Gather", [table, indices.astype("int64")], indices.probe)
 

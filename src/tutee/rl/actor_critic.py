@@ -48,7 +48,7 @@ class ActorCritic:
             "policy": policy,
             "average": policy["weights"],
             "step": self.step.init(policy["weights"]),
-            "critic": self.critic.init(self.network.observation_space, rng),
+            "critic": self.critic.init(self.network.input_space, rng),
             "seen": [scaling["mean"], scaling["scale"] ** 2],
             "updates": np.zeros((), np.int32),
         }
@@ -56,7 +56,7 @@ class ActorCritic:
     def update(
         self, state: Tree, batch: Batch, key: Array, penalty: Callable[[Tree, Array], Array] = lambda *_: 0.0
     ) -> tuple[Tree, Metrics]:
-        space, policy, rows = self.network.observation_space, state["policy"], merge_time(batch)
+        space, policy, rows = self.network.input_space, state["policy"], merge_time(batch)
         critic_key, step_key = jax.random.split(key)
         log_prob = self.network(policy, rows.observation).log_prob(rows.action)
         scaling, seen = policy["scaling"], state["seen"]
@@ -71,12 +71,14 @@ class ActorCritic:
         mean, variance = masked_moments(advantage, rows.valid)
         advantage = rows.valid * (advantage - mean) / jnp.sqrt(variance + 1e-8 * critic["variance"])
 
+        span = len(batch.valid) if self.network.memory else 1
+
         def distribution(weights: Tree, observation: Array) -> Distribution:
-            return self.network({"weights": weights, "scaling": scaling}, observation)
+            return self.network.unrolled({"weights": weights, "scaling": scaling}, observation, span)
 
         samples = Samples(rows.observation, rows.action, log_prob, advantage, rows.valid)
         pace = 1 / (1 + state["updates"] / self.schedule.slowdown)
-        surrogate = Surrogate(distribution, samples, penalty, self.schedule.entropy, pace)
+        surrogate = Surrogate(distribution, samples, penalty, self.schedule.entropy, pace, span)
         weights, step, step_metrics = self.step.improve(policy["weights"], state["step"], surrogate, step_key)
         if self.schedule.leash or self.schedule.warm_up:
             weights = self._held_back(policy["weights"], weights, surrogate, state["updates"])

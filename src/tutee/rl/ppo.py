@@ -36,7 +36,9 @@ class PPO:
             bonus = surrogate.entropy * (samples.valid * distribution.entropy()).mean() if surrogate.entropy else 0
             return clipped_loss(ratio, samples.advantage, self.clip) - bonus + surrogate.penalty(weights, minibatch[0])
 
-        indices = shuffled_indices(key, len(surrogate.samples.valid), self.minibatch, self.epochs)
+        span, sequences = surrogate.span, len(surrogate.samples.valid) // surrogate.span
+        firsts = shuffled_indices(key, sequences, max(self.minibatch // span, 1), self.epochs)
+        indices = (firsts[:, None] + sequences * jnp.arange(span)[:, None]).reshape(len(firsts), -1)
         minibatches = jnp.arange(len(indices)), indices
         weights, state, value = descend(loss, weights, state, minibatches, self.rate * surrogate.pace)
         return weights, state, {"policy_loss": value}

@@ -21,6 +21,7 @@ class Surrogate(NamedTuple):
     penalty: Callable[[Tree, Array], Array]  # of weights and a step's number; added to the loss
     entropy: float
     pace: Array  # at most 1; scales the step size
+    span: int  # samples are `[span × sequence]`, and a minibatch must hold whole sequences
 
 
 class PolicyStep(Protocol):

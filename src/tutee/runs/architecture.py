@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from tutee.core.errors import InputError
 from tutee.core.seeds import generator
@@ -38,13 +39,26 @@ class HumanData:
     history: Few = 1
 
 
+@dataclass(frozen=True)
+class Prompting:
+    codebook: bool = True
+    memory: Annotated[int, Meta(ge=0, le=2048)] = 64
+    objectives: tuple[str, ...] = ()  # "name" or "name: description" for each, in place of the task's own
+
+
 def first_policy(
-    parts: dict[type, Any], spaces: tuple[Space, Space], data: Dataset | None, seed: int, noise: Noise
+    parts: dict[type, Any], spaces: tuple[Space, Space], data: Dataset | None, seed: int, noise: Noise, objectives: int
 ) -> tuple[Network, Tree]:
     shape, human = parts[Architecture], parts.get(HumanData, HumanData(modes=1))
     observation_space, action_space = spaces
     modes = human.modes if real_columns(action_space).any() else 1
+    prompting = parts.get(Prompting, Prompting(memory=0))
     network = Network(observation_space, action_space, shape.hidden, shape.activation, modes, human.history, noise)
+    network = replace(
+        network, objectives=objectives, codebook=prompting.codebook and objectives > 0, memory=prompting.memory
+    )
+    if network.memory and not network.hidden:
+        raise InputError("A policy with memory needs a hidden layer. Set one, or memory=0.")
     low, high = bounds(action_space)
     if data is None:
         observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
@@ -59,6 +73,11 @@ def first_policy(
             action["scale"][least == most] *= CONSTANT_ACTION_SCALE
         else:  # noise is measured against the bounds
             action = scaling_from_bounds(box(low.shape, low, high) if Updates in parts else action_space, action)
+    extra = {
+        "mean": [1 / (objectives or 1)] * objectives + [0] * network.memory,
+        "scale": [0.25] * objectives + [1] * network.memory,
+    }
+    observation = {name: np.append(values, extra[name]).astype(np.float32) for name, values in observation.items()}
     scaling = {"observation": observation, "action": action | {"low": low, "high": high}}
     return network, {"weights": network.init(generator(seed, "policy"), shape.log_std), "scaling": scaling}
 
@@ -68,8 +87,12 @@ def inherited_settings(parent: Plan, settings: dict[str, Any], asked: dict[str, 
     network = parent.network
     if network.history > 1 and "history" not in settings:
         raise InputError("The --init policy has an observation history, which only bc can train. Use one without.")
+    if network.objectives and "codebook" not in settings:
+        raise InputError("The --init policy is promptable, and this algorithm is not. Use one that is.")
+    if network.memory and "memory" not in settings:
+        raise InputError("The --init policy has a memory, which only promptable can train. Use one without.")
     fixed = {"hidden": network.hidden, "activation": network.activation, "encoder": parent.encoder or ""}
-    fixed |= {name: getattr(network, name) for name in ("modes", "history") if name in settings}
+    fixed |= {name: getattr(network, name) for name in ("modes", "history", "codebook", "memory") if name in settings}
     if clash := [name for name in fixed if name in asked and settings[name] != fixed[name]]:
         raise InputError(f"{clash[0]} comes from the --init policy, where it is {fixed[clash[0]]!r}. Leave it out.")
     return fixed

@@ -65,11 +65,12 @@ def _model(policy: Policy) -> Any:
             rows[:, leaf.span] if module is None else _traced(module, rows[:, leaf.span]) for leaf, module in pairs
         ]
         rows = graph.concat(pieces, axis=1)
-    if network.history > 1:
-        inputs.append(graph.input("memory", (network.memory_size,)))
-        rows, memory = network.remember(inputs[1], rows)
+    sizes = {"weights": network.objectives, "memory": network.memory_size}
+    extras = {name: graph.input(name, (size,)) for name, size in sizes.items() if size}
+    distribution, memory = network.respond(parameters, rows, extras.get("weights"), extras.get("memory"))
+    if network.memory_size:
         outputs["next_memory"] = memory, np.dtype("float32")
-    actions = clip_actions(parameters["scaling"], network(parameters, rows).best())
+    inputs, actions = [*inputs, *extras.values()], clip_actions(parameters["scaling"], distribution.best())
     return make_model(graph, inputs, {"action": _in_user_form(policy.action_space, actions), **outputs})
 
 
@@ -104,6 +105,8 @@ def _metadata(policy: Policy) -> dict[str, Any]:
             entries[f"{role}_columns"] = names
         options = choice_leaves(space)
         entries[f"{role}_categories"] = {names[span.start]: part.labels or part.values for _, part, span in options}
+    if policy.objectives:
+        entries |= {"objectives": policy.objectives, "weights": policy.weights}
     scaling = policy.run.checkpoint.policy["scaling"]["action"]
     return entries | {"action_low": scaling["low"].tolist(), "action_high": scaling["high"].tolist()}
 
@@ -114,12 +117,12 @@ def _compare(policy: Policy, session: Any) -> float:
     scale, gaps = policy.run.checkpoint.policy["scaling"]["action"]["scale"], []
     for count in BATCH_SIZES[: 2 if policy.encoder else None]:
         actor = policy.actor()
-        feeds = {"memory": np.zeros((count, network.memory_size), np.float32)} if network.history > 1 else {}
+        fixed = {"weights": np.tile(np.float32(actor.weights), (count, 1))} if network.objectives else {}
+        feeds = {"memory": np.zeros((count, network.memory_size), np.float32)} if network.memory_size else {}
         for _ in range(network.history + 1):
             rows = _plausible_rows(policy, rng, count)
-            actions, *memory = session.run(
-                None, feeds | {"observation": rows.reshape(count, *array_shape(policy.observation_space))}
-            )
+            seen = {"observation": rows.reshape(count, *array_shape(policy.observation_space))}
+            actions, *memory = session.run(None, seen | fixed | feeds)
             feeds = dict(zip(feeds, memory, strict=True))
             expected = actor(rows)
             if isinstance(space, Choice) and space.labels:
@@ -138,7 +141,8 @@ def _compare(policy: Policy, session: Any) -> float:
 def _plausible_rows(policy: Policy, rng: np.random.Generator, count: int) -> np.ndarray:
     space, scaling = policy.observation_space, policy.run.checkpoint.policy["scaling"]["observation"]
     noise = rng.standard_normal((count, width(space)))
-    rows = 128 + 64 * noise if policy.encoder else scaling["mean"] + 1.5 * scaling["scale"] * noise
+    own = slice(width(space))
+    rows = 128 + 64 * noise if policy.encoder else scaling["mean"][own] + 1.5 * scaling["scale"][own] * noise
     for _, part, span in choice_leaves(space):
         rows[:, span.start] = rng.choice(part.values, count)
     return np.clip(rows, *bounds(space)).astype(np.float32)

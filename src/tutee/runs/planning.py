@@ -10,8 +10,9 @@ from typing import Annotated, Any, TypedDict
 
 import msgspec
 
-from tutee.core.errors import InputError
+from tutee.core.errors import InputError, listing
 from tutee.core.settings import Whole, checked, flat, override
+from tutee.core.weights import named_objectives
 from tutee.data.conform import conform
 from tutee.data.dataset import Dataset
 from tutee.data.reading import read
@@ -22,7 +23,7 @@ from tutee.logs.endings import settled
 from tutee.logs.log import require_rewards
 from tutee.loops.driver import Checkpoint, Progress
 from tutee.nets.pretrained import PretrainedEncoder, model_name
-from tutee.runs.architecture import Architecture, first_policy, inherited_settings
+from tutee.runs.architecture import Architecture, Prompting, first_policy, inherited_settings
 from tutee.runs.policy import Policy, RunLike, as_policy
 from tutee.runs.recipes import find_recipe
 from tutee.runs.run import Plan, Run, library_versions
@@ -86,10 +87,11 @@ def plan_run(
         pretrained = PretrainedEncoder(encoder, observation_space)
         features = pretrained.feature_space()
         data = None if data is None else encoded_data(data, pretrained)
+    objectives = _objectives(parts, task, data, parent)
     if parent:
         network, policy = parent.run.plan.network, parent.run.checkpoint.policy
     else:
-        network, policy = first_policy(parts, (features, owner.action_space), data, seed, recipe.noise)
+        network, policy = first_policy(parts, (features, owner.action_space), data, seed, recipe.noise, len(objectives))
 
     storable = isinstance(env, str) and _survives_json(env_args)
     plan = Plan(
@@ -104,6 +106,7 @@ def plan_run(
         target_return=target,
         versions=library_versions(),
         encoder=encoder,
+        objectives=objectives,
         observation_space=parent.observation_space if parent else observation_space,
         network=network,
     )
@@ -135,6 +138,22 @@ def _named_columns(data: Dataset) -> dict[str, list[str]]:
     roles = {"obs": "observation", "action": "action", "reward": "reward", "episode": "episode"}
     named = {option: [name for name, own in data.columns.items() if own == role] for option, role in roles.items()}
     return {option: names for option, names in named.items() if names}
+
+
+def _objectives(
+    parts: dict[type, Any], task: Task | None, data: Dataset | None, parent: Policy | None
+) -> dict[str, str]:
+    """Those of the policy to be trained. A task and an algorithm must agree on whether there are several."""
+    offered = task.objectives if task and data is None else {}
+    if Prompting not in parts:
+        if offered:
+            raise InputError(f"This task's reward has several parts ({listing(offered)}). Use --algo promptable.")
+        return {}
+    if not offered:
+        raise InputError("promptable needs a reward that is a vector, with a reward_space as in MO-Gymnasium. Use ppo.")
+    if parent and len(parent.objectives) != len(offered):
+        raise InputError(f"The --init policy has {len(parent.objectives)} objectives, but this run has {len(offered)}.")
+    return named_objectives(parts[Prompting].objectives or (parent.objectives if parent else offered), len(offered))
 
 
 def _warn_of_warm_up(settings: dict[str, Any], steps: int | None, command: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from tutee.core.errors import InputError
 from tutee.core.rows import check_observations, from_rows, to_rows
+from tutee.core.weights import Weights, as_weights
 from tutee.data.conform import LARGEST_ACTION, overshoot
 from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
@@ -21,8 +22,8 @@ from tutee.runs.run import Run, open_run
 class Policy:
     """Observations to actions, in the user's units. It carries its whole run, so a saved one can resume."""
 
-    def __init__(self, run: Run, task: Task | None = None) -> None:
-        self.run, self._task = run, task
+    def __init__(self, run: Run, task: Task | None = None, weights: np.ndarray | None = None) -> None:
+        self.run, self._task, self._weights, self.objectives = run, task, weights, run.plan.objectives
         self.observation_space, self.action_space = run.plan.observation_space, run.plan.network.action_space
         self.encoder = PretrainedEncoder(run.plan.encoder, self.observation_space) if run.plan.encoder else None
         self._actor, self._rng = self.actor(), np.random.default_rng()
@@ -49,6 +50,17 @@ class Policy:
         self._actor.memory = None
         if seed is not None:
             self._rng = np.random.default_rng(seed)
+
+    def steer(self, weights: Weights) -> "Policy":
+        """The same policy with other priorities: a dict by objective, a sequence, or text like "safety=0.7,speed=0.3"."""
+        if not self.objectives:
+            raise InputError(f"The run {self.name} takes no weights. Train one with --algo promptable.")
+        return Policy(self.run, self._task, as_weights(weights, self.objectives))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of each objective, summing to 1. They are equal until the policy is steered."""
+        return dict(zip(self.objectives, self._actor.weights.tolist(), strict=True))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the run to a new folder."""
@@ -83,7 +95,7 @@ class Policy:
         return bool(self._task or self.run.plan.env)
 
     def actor(self) -> Actor:
-        return Actor(self.run.plan.network, self.run.checkpoint.policy, self.encoder)
+        return Actor(self.run.plan.network, self.run.checkpoint.policy, self.encoder, self._weights)
 
     def task(self, env: EnvLike | None = None, env_args: Mapping[str, Any] | None = None) -> Task:
         """The run's own environment, or another that fits the policy."""
@@ -96,6 +108,10 @@ class Policy:
         else:
             raise InputError(f"The run {self.name} names no environment. Give one with --env, or env= in Python.")
         task = Task(source).seen_by(self.observation_space, self.action_space)
+        if self.objectives and len(task.objectives) != len(self.objectives):
+            raise InputError(
+                f"The policy has {len(self.objectives)} objectives, but {task.name} has {len(task.objectives)}."
+            )
         scaling = self.run.checkpoint.policy["scaling"]["action"]
         low, high = extremes = np.stack([scaling["low"], scaling["high"]])
         if not task.views and overshoot(task.action_space, extremes).max() > LARGEST_ACTION:

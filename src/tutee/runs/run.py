@@ -43,6 +43,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     target_return: float | None = None
     versions: dict[str, str] = {}
     encoder: str | None = None  # a hub id or a folder
+    objectives: dict[str, str] = {}  # a promptable policy's, each with its description
     observation_space: Space  # the user's; the network's differs behind a pretrained encoder
     network: Network
 

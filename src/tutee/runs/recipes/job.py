@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tutee.core.memory import require_memory
 from tutee.core.seeds import derived
 from tutee.core.spaces import width
-from tutee.core.types import Tree
+from tutee.core.types import Env, Tree
 from tutee.data.dataset import Dataset
 from tutee.loops.collector import Collector
 from tutee.loops.loop import Loop
@@ -36,12 +36,12 @@ class Job:
     def trials(self) -> Trials:
         return Trials(self.task, self.network, self.seed, self.parts.get(Rollouts, Rollouts()).envpool)
 
-    def collector(self) -> Collector:
+    def collector(self, wrap: Callable[[Env], Env] = lambda env: env) -> Collector:
         rollouts = self.parts[Rollouts]
         cells = 2 * width(self.task.observation_space) + sum(self.network.hidden)
         require_memory(8 * rollouts.envs * rollouts.horizon * cells, "A batch", "Lower envs or horizon.")
         env = self.task.open(rollouts.envs, derived(self.seed, "training"), tuned=rollouts.envpool, staggered=True)
-        return Collector(self.cleanup.enter_context(closing(env)), self.network, rollouts.horizon)
+        return Collector(wrap(self.cleanup.enter_context(closing(env))), self.network, rollouts.horizon)
 
 
 class Recipe(NamedTuple):

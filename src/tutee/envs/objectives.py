@@ -1,0 +1,38 @@
+"""Rewards that are vectors, as in MO-Gymnasium.
+
+Inside tutee such a reward is a row of the objectives, followed by the `SIGNALS` from the step's info.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tutee.core.weights import named_objectives
+
+# A reward that no weight changes, and two measures of an episode. Those are NaN where a task has none.
+SIGNALS = {"task_reward": 0.0, "success": np.nan, "spl": np.nan}
+
+
+def find_objectives(env: Any) -> dict[str, str]:
+    """Each one's description by its name, or nothing for an environment whose reward is one number."""
+    if not hasattr(env, "has_wrapper_attr"):  # a vector environment
+        space, names = (getattr(env.unwrapped, name, None) for name in ("reward_space", "objectives"))
+    else:
+        space, names = (
+            env.has_wrapper_attr(name) and env.get_wrapper_attr(name) for name in ("reward_space", "objectives")
+        )
+    count = int(np.prod(getattr(space, "shape", ())))
+    return named_objectives(names or [f"objective_{index}" for index in range(count)], count) if count > 1 else {}
+
+
+def with_signals(reward: Any, info: dict[str, Any]) -> np.ndarray:
+    """For one copy or a batch of them."""
+    reward = np.asarray(reward, float)
+    signals = [np.broadcast_to(info.get(name, absent), reward.shape[:-1]) for name, absent in SIGNALS.items()]
+    return np.concatenate([reward, np.stack(signals, -1)], axis=-1)
+
+
+def utility(rewards: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted objectives and the task's own reward, from such rows."""
+    count = weights.shape[-1]
+    return (rewards[..., :count] * weights).sum(-1) + rewards[..., count]

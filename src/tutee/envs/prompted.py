@@ -1,0 +1,84 @@
+"""An `Env` with a vector reward as one with a single reward, whose weights are drawn for each episode."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tutee.core.errors import InputError
+from tutee.core.seeds import generator
+from tutee.core.spaces import Box, Group
+from tutee.core.types import Env, Step, Tree
+from tutee.envs.objectives import SIGNALS, utility
+
+REMEMBERED_EPISODES = 2000
+
+
+class Prompted:
+    """The weights follow each observation, and come from Dirichlet(1).
+
+    Each objective is divided by its scale, so that a weight means the same for each. Unless the task
+    declares them, the scales are the spreads of the returns so far.
+    """
+
+    def __init__(self, env: Env, count: int, scales: Sequence[float] | None, seed: int) -> None:
+        self.env, self.count, self.seed, self.action_space = env, count, seed, env.action_space
+        self.observation_space = Group("tuple", ("0", "1"), (env.observation_space, Box((count,))))
+        self._declared = None if scales is None else np.array(scales, float)
+        if self._declared is not None and not (self._declared.shape == (count,) and (self._declared > 0).all()):
+            raise InputError(f"The environment's objective_scales must be {count} positive numbers, not {scales}.")
+        copies = len(env.observation)
+        self._state = {
+            "steps": np.array(0),
+            "weights": self._drawn(copies, 0),
+            "running": np.zeros((copies, count + len(SIGNALS))),
+            "sums": np.zeros((3, count)),  # of the returns' powers 0, 1 and 2
+            "recent": np.zeros(count + len(SIGNALS) + 1),  # a running mean of weighted returns, and its total weight
+        }
+
+    @property
+    def observation(self) -> np.ndarray:
+        return np.concatenate([self.env.observation, self._state["weights"]], axis=1)
+
+    @property
+    def scales(self) -> np.ndarray:
+        episodes, total, squares = self._state["sums"]
+        if self._declared is not None or episodes[0] < 2:
+            return np.ones(self.count) if self._declared is None else self._declared
+        spread = np.sqrt(np.maximum(squares / episodes - (total / episodes) ** 2, 0))
+        return np.maximum(spread, 0.1 * np.abs(total) / episodes) + (squares == 0)
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
+        step, state = self.env.step(actions, active), self._state
+        weights, running, ended = state["weights"], state["running"] + step.reward, step.terminated | step.truncated
+        state = self._state = state | {"steps": state["steps"] + 1, "running": np.where(ended[:, None], 0, running)}
+        if ended.any():
+            returns, kept = running[ended], (1 - 1 / REMEMBERED_EPISODES) ** ended.sum()
+            state["sums"] = state["sums"] + (returns[:, None, : self.count] ** np.arange(3)[:, None]).sum(0)
+            returns[:, : self.count] *= weights[ended]
+            state["recent"] = kept * state["recent"] + (1 - kept) * np.append(returns.mean(0), 1)
+            state["weights"] = np.where(ended[:, None], self._drawn(len(ended), int(state["steps"])), weights)
+        following = np.concatenate([step.next_observation, weights], axis=1)
+        return step._replace(next_observation=following, reward=utility(step.reward, weights / self.scales))
+
+    def metrics(self) -> dict[str, float]:
+        """Means over recent episodes."""
+        recent = self._state["recent"][:-1] / max(self._state["recent"][-1], 1e-12)
+        measures = dict(zip(SIGNALS, recent[self.count :].tolist(), strict=True))
+        known = {name: measures[name] for name in ("success", "spl") if np.isfinite(measures[name])}
+        return {"utility": float(utility(recent, 1 / self.scales))} | known
+
+    def snapshot(self) -> Tree:
+        return self._state | {"env": self.env.snapshot()}
+
+    def restore(self, snapshot: Tree) -> bool:
+        continued = self.env.restore(snapshot["env"])
+        self._state = {name: snapshot[name] for name in self._state}
+        if not continued:
+            self._state["running"] = np.zeros_like(snapshot["running"])
+        return continued
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _drawn(self, copies: int, clock: int) -> np.ndarray:
+        return generator(self.seed, "weights", clock).dirichlet(np.ones(self.count), copies).astype(np.float32)

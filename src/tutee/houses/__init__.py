@@ -1,0 +1,1 @@
+"""A house simulator with rewards for several objectives, in JAX."""
