@@ -11,7 +11,7 @@ import tutee
 from tutee.cli import options
 from tutee.cli.console import Outcome, reporting
 from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
-from tutee.cli.texts import dataset_text, judgement_text, score_text
+from tutee.cli.texts import dataset_text, judgement_text, objectives_text, score_text
 
 Options = dict[str, Any]
 app = Typer(
@@ -95,7 +95,7 @@ def offline(
 def train(
     *,
     env: Annotated[str, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")],
-    algo: Annotated[str, Option(help="ppo or trpo.")] = "ppo",
+    algo: Annotated[str, Option(help="ppo, trpo, or promptable for a reward that is a vector.")] = "ppo",
     training: Options,
 ) -> Outcome:
     """Learn a policy from an environment's reward."""
@@ -133,7 +133,8 @@ def evaluate(
     result = tutee.evaluate(run, episodes=episodes, data=log, method=method, horizon=horizon, **playing)
     if "verdict" in result:
         return result, judgement_text(result)
-    return result, f"Return {score_text(result)} over {episodes} episodes of mean length {result['mean_length']:.1f}"
+    summary = f"Return {score_text(result)} over {episodes} episodes of mean length {result['mean_length']:.1f}"
+    return result, f"{summary}\n{objectives_text(result)}" if "objectives" in result else summary
 
 
 @command

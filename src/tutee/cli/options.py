@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 Data = Annotated[list[str], Argument(metavar="DATA...", help="Files, folders or Minari ids.")]
-Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder, or house for the bundled run.")]
 Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")]
 EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An option for the environment.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
@@ -24,7 +24,7 @@ def _columns(what: str) -> Any:
 def selection(
     obs: Annotated[str | None, _columns("observation columns")] = None,
     action: Annotated[str | None, _columns("action columns")] = None,
-    reward: Annotated[str | None, _columns("reward column")] = None,
+    reward: Annotated[str | None, _columns("reward column, or one for each objective")] = None,
     episode: Annotated[str | None, _columns("columns that tell episodes apart")] = None,
     action_type: Annotated[str | None, Option(metavar="TYPE", help="discrete or continuous.")] = None,
     shrink: Annotated[int, Option(metavar="N", help="Keep every N-th row and column of images.")] = 1,
@@ -61,6 +61,7 @@ def playing(
     env_args: EnvArgs = None,
     seed: Seed = 0,
     sample: Annotated[bool, Option("--sample", help="Draw actions, in place of the most likely ones.")] = False,
+    weights: Annotated[str | None, Option(metavar="W", help="Priorities, like name=0.7,other=0.3.")] = None,
 ) -> dict[str, Any]:
     from tutee.core.settings import parse_assignments
 
@@ -69,6 +70,7 @@ def playing(
         "env_args": parse_assignments(env_args or (), "--env-arg"),
         "seed": seed,
         "sample": sample,
+        "weights": weights,
     }
 
 

@@ -12,6 +12,13 @@ def score_text(result: dict[str, Any]) -> str:
     return f"{result['mean_return']:.1f} (95% interval {low:.1f} to {high:.1f})"
 
 
+def objectives_text(result: dict[str, Any]) -> str:
+    rows = [
+        (name, f"{mean:.4g}", f"weight {result['weights'][name]:.3g}") for name, mean in result["objectives"].items()
+    ]
+    return _aligned(rows + [(name, f"{result[name]:.3f}", "") for name in ("success", "spl") if name in result], "  ")
+
+
 def judgement_text(result: dict[str, Any]) -> str:
     def score(value: float, interval: list[float]) -> str:
         return f"{value:.4g} (90% interval {interval[0]:.4g} to {interval[1]:.4g})"
@@ -46,6 +53,8 @@ def dataset_text(summary: dict[str, Any]) -> str:
         "returns": f"{spread(returns)}, mean {summary['mean_return']:.6g}" if returns else "no rewards",
         "shapes": f"observation {tuple(summary['observation_shape'])}, action {tuple(summary['action_shape'])}",
     }
+    if summary["objectives"]:
+        facts["objectives"] = ", ".join(f"{name} {mean:.4g}" for name, mean in summary["objectives"].items())
     values = [
         (
             value["role"],

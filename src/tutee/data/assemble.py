@@ -12,10 +12,10 @@ from tutee.core.names import without_stem
 from tutee.core.spaces import Choice, Space, row_dtype, width
 from tutee.data.checks import suspicions
 from tutee.data.conform import with_spaces
-from tutee.data.dataset import Dataset
+from tutee.data.dataset import Dataset, objective_fields
 from tutee.data.encoding import as_rows, categories, column_space, joined, joint_space
 from tutee.data.recording import Recording, load_recording
-from tutee.data.roles import Selection, assign_roles
+from tutee.data.roles import Selection, assign_roles, objective_name
 from tutee.data.table import Table, Text
 
 EPISODE_ROLES = {"episode", "first", "last", "truncated", "done"}
@@ -50,7 +50,7 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
         truncated=np.concatenate([one.endings.truncated for one in recordings]),
         observation_space=observation_space,
         action_space=action_space,
-        rewards=joined("reward", *columns["reward"].values()).astype(np.float32) if "reward" in columns else None,
+        **_rewards(columns.get("reward", {})),
         next_observations=observations[1] if len(seen) > 1 else None,
         propensities=None if any(one is None for one in chances) else np.concatenate(chances, dtype=np.float32),
         format="+".join(dict.fromkeys(table.format for table in tables)),
@@ -67,6 +67,19 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
     return replace(data, warnings=(*data.warnings, *suspicions(data)))
 
 
+def _rewards(columns: dict[str, list[Any]]) -> dict[str, Any]:
+    """Several columns, or one of vectors, are objectives."""
+    arrays = {objective_name(name): joined(name, pieces).astype(np.float32) for name, pieces in columns.items()}
+    if sum(array.size // len(array) for array in arrays.values()) < 2:
+        return {"rewards": next(iter(arrays.values()), None)}
+    names = [
+        name if array.ndim == 1 else f"{'objective' if name == 'reward' else name}_{index}"
+        for name, array in arrays.items()
+        for index in range(array.size // len(array))
+    ]
+    return objective_fields(names, np.column_stack(list(arrays.values())))
+
+
 def _aligned(recordings: list[Recording], role: str) -> dict[str, list[Any]]:
     """Each column's pieces, one from each file. Columns match by name."""
     first = recordings[0]
@@ -74,7 +87,9 @@ def _aligned(recordings: list[Recording], role: str) -> dict[str, list[Any]]:
     for recording in recordings:
         own = recording.values.pop(role)
         spelled = {without_stem(name): name for name in own}
-        if role not in ("observation", "action") and len(own) == 1:  # rewards and successors go by many names
+        if (
+            role not in ("observation", "action") and len(own) == len(pieces) == 1
+        ):  # rewards and successors go by many names
             spelled = dict.fromkeys(map(without_stem, pieces), next(iter(own)))
         names = [name if name in own else spelled.get(without_stem(name)) for name in pieces]
         if len(own) != len(pieces) or None in names:

@@ -1,5 +1,6 @@
 """Recorded steps as flat rows, whatever file they came from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +10,16 @@ import numpy as np
 from tutee.core.spaces import Space, array_shape
 from tutee.core.types import Batch, Pairs
 
-ARRAYS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated", "propensities")
+ARRAYS = (
+    "observations",
+    "actions",
+    "rewards",
+    "next_observations",
+    "terminated",
+    "truncated",
+    "propensities",
+    "objective_rewards",
+)
 
 
 class Source(NamedTuple):
@@ -39,6 +49,8 @@ class Dataset:
     rewards: np.ndarray | None = None
     next_observations: np.ndarray | None = None
     propensities: np.ndarray | None = None  # the chance, or density, with which each action was taken
+    objectives: tuple[str, ...] = ()  # where there are several rewards; `rewards` is then their mean
+    objective_rewards: np.ndarray | None = None  # [steps, objective]
     format: str = "arrays"
     sources: tuple[Source, ...] = (Source("the data"),)
     columns: dict[str, str] = field(default_factory=dict)  # how each column or key was read
@@ -116,3 +128,8 @@ class Dataset:
         rewards = np.full(len(self), np.nan, np.float32) if self.rewards is None else self.rewards
         columns = rewards[rows], self.terminated[rows], self.truncated[rows], np.ones(len(rows), bool)
         return Batch(*self.pairs(rows), following, *columns)
+
+
+def objective_fields(names: Iterable[str], rewards: np.ndarray) -> dict[str, Any]:
+    """What a dataset holds of rewards `[steps, objective]`."""
+    return {"objectives": tuple(names), "objective_rewards": rewards, "rewards": rewards.mean(1)}

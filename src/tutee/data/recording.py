@@ -136,7 +136,8 @@ def _cleaned(values: Values, role: str, shrink: int) -> Values:
         cell = tuple(np.argwhere(~(np.abs(values.astype(float)) < LARGEST_VALUE))[0])
         entry = f" (entry {', '.join(map(str, cell[1:]))})" if cell[1:] else ""
         raise CellError(cell[0], f"{values[cell]}{entry} is not a usable number. Correct it, or remove the row")
-    if role not in ("observation", "action", "next observation"):
+    is_vector_reward = role == "reward" and values.ndim == 2 and values.shape[1] > 1
+    if role not in ("observation", "action", "next observation") and not is_vector_reward:
         if values.size != len(values):
             raise CellError(0, f"a {role} column needs one value in each row, not {values.shape[1:]}. Use another")
         values = values.ravel()

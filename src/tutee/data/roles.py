@@ -29,7 +29,7 @@ _SUFFIX, _ID = r"(\d+|_.+)?", "(_?(id|index|idx|num|number|no))?"
 # For each role, patterns on simplified names. The first that matches any column decides.
 CONVENTIONS = {
     "action": (ACTION_STEM, ACTION_STEM + _SUFFIX, r"[au](_?\d+)?"),
-    "reward": ("rewards?", "rews?|r|next_reward"),
+    "reward": ("rewards?", "rews?|r|next_reward", r"rewards?(\d+|_.+)"),
     "episode": (f"episode{_ID}", f"(trajectory|traj|demo|rollout|trial|ep){_ID}|eps_id"),
     "step": (f"step{_ID}", f"time_?step{_ID}", f"frame{_ID}", "t"),
     "first": ("episode_starts?|is_first",),
@@ -66,6 +66,8 @@ def assign_roles(table: Table, selection: Selection) -> dict[str, list[str]]:
         conventions = (".*",) if role == "observation" and the_rest else conventions
         matches = ([name for name in free if re.fullmatch(pattern, free[name])] for pattern in conventions)
         if role not in roles and (found := next(filter(None, matches), None)):
+            if role == "reward" and len(found) == 1 and objective_name(found[0]) != "reward":
+                continue  # such as reward_total, which need not be a step's reward
             roles[role] = found[:1] if role in ("episode", "step") else _in_order(found)
             free = {name: simple for name, simple in free.items() if name not in found}
     _check(table, roles)
@@ -143,6 +145,13 @@ def _check(table: Table, roles: dict[str, list[str]]) -> None:
             "'sensor_*'. --reward and --episode work the same way; in Python, pass them to tutee.read."
         )
     for role, names in roles.items():
-        if len(names) > 1 and role not in ("observation", "action", "episode"):
+        alike = len(set(map(objective_name, names))) < len(names)
+        if len(names) > 1 and role not in ("observation", "action", "episode") and (role != "reward" or alike):
             remedy = "Name one with --reward." if role == "reward" else "Rename or remove all but one."
             raise InputError(f"{table.source.name} has several {role} columns: {listing(names)}. {remedy}")
+
+
+def objective_name(column: str) -> str:
+    """`reward_speed` and `speed_reward` are `speed`, and `reward_0` is `objective_0`."""
+    name = re.sub(r"^(rewards?|rews?|r|next_reward)(_|(?=\d)|$)|_rewards?$", "", simplified(column))
+    return f"objective_{name}" if name.isdigit() else name or "reward"

@@ -14,13 +14,14 @@ class _Header(Struct):
     observation_space: Space
     action_space: Space
     marks_terminations: bool
+    objectives: tuple[str, ...] = ()
 
 
 def save_dataset(data: Dataset, path: Path) -> None:
     tensors.save(
         path,
         data.arrays(),
-        _Header(data.name, data.observation_space, data.action_space, data.marks_terminations),
+        _Header(data.name, data.observation_space, data.action_space, data.marks_terminations, data.objectives),
     )
 
 
@@ -31,5 +32,6 @@ def load_dataset(path: Path) -> Dataset:
         observation_space=header.observation_space,
         action_space=header.action_space,
         marks_terminations=header.marks_terminations,
+        objectives=header.objectives,
         sources=(Source(header.name),),
     )

@@ -13,6 +13,9 @@ def inspect(data: Any, **selection: Any) -> dict[str, Any]:
     """A JSON-ready description of anything that `read` takes, with the same options."""
     dataset = read(data, **selection)
     returns = dataset.returns
+    each = (
+        None if dataset.objective_rewards is None else dataset.objective_rewards.sum(0, dtype=float) / dataset.episodes
+    )
     return {
         "format": dataset.format,
         "episodes": dataset.episodes,
@@ -21,6 +24,7 @@ def inspect(data: Any, **selection: Any) -> dict[str, Any]:
         "action_shape": list(dataset.action_shape),
         "mean_return": None if returns is None else float(returns.mean()),
         "returns": None if returns is None else _spread(returns),
+        "objectives": {} if each is None else dict(zip(dataset.objectives, each.tolist(), strict=True)),
         "lengths": _spread(dataset.lengths),
         "terminated": int(dataset.terminated.sum()),
         "columns": dataset.columns,

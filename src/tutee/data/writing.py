@@ -43,10 +43,11 @@ def writer_for(path: Path, observation_space: Space) -> Callable[[Dataset, Any],
 def _values(data: Dataset) -> dict[str, Any]:
     """The arrays in the user's shapes and types, under D4RL's keys."""
     assert data.next_observations is not None
+    each = data.objective_rewards
     return {
         "observations": from_rows(data.observation_space, data.observations, clip=False),
         "actions": from_rows(data.action_space, data.actions),
-        "rewards": data.rewards,
+        "rewards": data.rewards if each is None else dict(zip(data.objectives, each.T, strict=True)),
         "next_observations": from_rows(data.observation_space, data.next_observations, clip=False),
         "terminals": data.terminated,
         "timeouts": data.truncated,
@@ -118,7 +119,7 @@ def _minari(target: Path) -> Writer:
             return EpisodeBuffer(
                 observations=from_rows(data.observation_space, rows, clip=False),
                 actions=from_rows(data.action_space, data.actions[start:stop]),
-                rewards=np.asarray(data.rewards)[start:stop].tolist(),
+                rewards=np.asarray(data.objective_rewards if data.objectives else data.rewards)[start:stop].tolist(),
                 terminations=data.terminated[start:stop].tolist(),
                 truncations=data.truncated[start:stop].tolist(),
             )

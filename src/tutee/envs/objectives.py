@@ -11,6 +11,14 @@ from tutee.core.weights import named_objectives
 
 # A reward that no weight changes, and two measures of an episode. Those are NaN where a task has none.
 SIGNALS = {"task_reward": 0.0, "success": np.nan, "spl": np.nan}
+_MO_GYMNASIUM = {  # which leaves its objectives unnamed
+    "deep-sea-treasure": ["treasure: Find the most valuable treasure.", "time: Finish in as few steps as possible."],
+    "fruit-tree": [
+        f"{name}: Pick a fruit that is rich in {name}."
+        for name in ("protein", "carbs", "fats", "vitamins", "minerals", "water")
+    ],
+    "minecart": ["ore_1: Sell the first ore.", "ore_2: Sell the second ore.", "fuel: Use as little fuel as possible."],
+}
 
 
 def find_objectives(env: Any) -> dict[str, str]:
@@ -22,6 +30,7 @@ def find_objectives(env: Any) -> dict[str, str]:
             env.has_wrapper_attr(name) and env.get_wrapper_attr(name) for name in ("reward_space", "objectives")
         )
     count = int(np.prod(getattr(space, "shape", ())))
+    names = names or _MO_GYMNASIUM.get(str(getattr(env.spec, "id", "")).rpartition("-v")[0])
     return named_objectives(names or [f"objective_{index}" for index in range(count)], count) if count > 1 else {}
 
 

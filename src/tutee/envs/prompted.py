@@ -9,6 +9,7 @@ from tutee.core.seeds import generator
 from tutee.core.spaces import Box, Group
 from tutee.core.types import Env, Step, Tree
 from tutee.envs.objectives import SIGNALS, utility
+from tutee.maths.returns import objective_scales
 
 REMEMBERED_EPISODES = 2000
 
@@ -44,8 +45,7 @@ class Prompted:
         episodes, total, squares = self._state["sums"]
         if self._declared is not None or episodes[0] < 2:
             return np.ones(self.count) if self._declared is None else self._declared
-        spread = np.sqrt(np.maximum(squares / episodes - (total / episodes) ** 2, 0))
-        return np.maximum(spread, 0.1 * np.abs(total) / episodes) + (squares == 0)
+        return objective_scales(total / episodes, squares / episodes)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
         step, state = self.env.step(actions, active), self._state

@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import closing
+from dataclasses import replace
 from functools import reduce
 
 import gymnasium as gym
@@ -46,12 +47,20 @@ class Task:
         if isinstance(self.reference, gym.vector.VectorEnv):
             return self.viewed(Vector(self.source.make(), seed))
         if self.is_house:
-            options = {"scenes": max(SCENES_A_COPY * count, FEWEST_SCENES)} | self.source.options
+            options = {"scenes": max((SCENES_A_COPY if tuned else 1) * count, FEWEST_SCENES)} | self.source.options
             return self.viewed(Vector(gym.make_vec(self.reference.spec.id, count, **options), seed))
         pool = open_pool(self.source, self.reference, count, seed) if tuned else None
         simulator = pool or Copies([self.source.make() for _ in range(count)], seed)
         spread = (self.time_limit or USUAL_EPISODE) * np.arange(count) // count
         return self.viewed(Episodic(simulator, spread * staggered, self.time_limit or LONGEST_EPISODE))
+
+    def for_testing(self) -> "Task":
+        """In the houses that training never sees, unless the options name a split."""
+        task = copy.copy(self)
+        task.source = (
+            replace(self.source, options={"split": "unseen"} | self.source.options) if self.is_house else self.source
+        )
+        return task
 
     def viewed(self, env: Env) -> Env:
         return reduce(Viewed, self.views, env)

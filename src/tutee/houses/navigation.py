@@ -39,12 +39,12 @@ OBJECTIVES = {
 
 # What one unit of each objective is. At these, a weight of 0.5 changes the behaviour without ending the search.
 SCALES = {
-    "time_efficiency": 0.15,
-    "path_efficiency": 0.6,
-    "distance": 0.5,
-    "house_exploration": 0.5,
-    "object_exploration": 0.35,
-    "safety": 2.0,
+    "time_efficiency": 0.04,
+    "path_efficiency": 0.25,
+    "distance": 0.25,
+    "house_exploration": 0.2,
+    "object_exploration": 0.08,
+    "safety": 0.4,
 }
 
 

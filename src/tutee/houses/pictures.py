@@ -10,7 +10,7 @@ from tutee.houses.house import CELL, OTHER, OUTSIDE, TARGETS, WALL
 from tutee.houses.scenes import CAMERA, Scene, unpacked
 from tutee.houses.sight import FIELD, HALF_HEIGHT, RANGE, TILT
 
-PIXELS_A_CELL, CAMERA_PIXELS, CAMERA_STRIDE = 8, 128, 0.05
+MAP_PIXELS, CAMERA_PIXELS, CAMERA_STRIDE = 360, 128, 0.05
 FLOORS = np.array(
     [(238, 226, 205), (226, 234, 222), (226, 224, 240), (216, 234, 240), (255, 255, 255)]
 )  # last: outside
@@ -29,12 +29,15 @@ def from_above(scene: Scene, path: np.ndarray, angle: float) -> np.ndarray:
     colours[walls & ndimage.binary_dilation(scene.floors != OUTSIDE, np.ones((3, 3)))] = WALLS
     colours[walls & (colours != WALLS).any(-1)] = FLOORS[OUTSIDE]
     colours[(category == scene.goal) & (number > 0)] = GOAL
-    size = len(colours) * PIXELS_A_CELL
-    picture = Image.fromarray(colours.swapaxes(0, 1).astype(np.uint8)).resize((size, size), Image.Resampling.NEAREST)
-    pen, points = ImageDraw.Draw(picture), path * PIXELS_A_CELL / CELL
+    side = 2 + np.argwhere(scene.floors != OUTSIDE).max()
+    colours, zoom = colours[:side, :side], MAP_PIXELS / side
+    picture = Image.fromarray(colours.swapaxes(0, 1).astype(np.uint8)).resize(
+        (MAP_PIXELS, MAP_PIXELS), Image.Resampling.NEAREST
+    )
+    pen, points = ImageDraw.Draw(picture), path * zoom / CELL
     pen.line(points.ravel().tolist(), AGENT, 2)
     corners = angle + np.array([0, 2.5, -2.5])
-    pen.polygon((points[-1] + PIXELS_A_CELL * np.stack([np.cos(corners), np.sin(corners)], 1)).ravel().tolist(), AGENT)
+    pen.polygon((points[-1] + zoom * np.stack([np.cos(corners), np.sin(corners)], 1)).ravel().tolist(), AGENT)
     return np.asarray(picture)[::-1].copy()
 
 

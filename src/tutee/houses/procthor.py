@@ -1,6 +1,7 @@
 """ProcTHOR's house files (schema 1.0.0) as grids. The floor is their x–z plane, and y points up."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from tutee.core.names import natural_key
 from tutee.houses.house import CELL, ROOM_TYPES, WALL, House, Thing
 
 ASSETS = "asset-database.json"
-WIDEST_HOUSE = 60.0
+WIDEST_HOUSE, KEPT_HOUSES = 60.0, 256
 OVERHEAD = 1.0  # whatever starts higher than this hangs on a wall, and blocks no floor
 BORDER = 2  # cells around the house
 T = TypeVar("T")
@@ -90,8 +91,9 @@ class HouseFolder:
             )
         kinds = _decoded(folder / ASSETS, dict[str, list[_Asset]])
         self._assets = {asset.asset_id: asset for assets in kinds.values() for asset in assets}
+        self.read = lru_cache(KEPT_HOUSES)(self._read)
 
-    def read(self, path: Path) -> House:
+    def _read(self, path: Path) -> House:
         plan = _decoded(path, _File)
         corners = np.array([(point.x, point.z) for room in plan.rooms for point in room.floor_polygon]).reshape(-1, 2)
         if len(corners) < 3 or np.ptp(corners, axis=0).max() > WIDEST_HOUSE:

@@ -16,8 +16,8 @@ from tutee.data.dataset import Dataset
 from tutee.logs.endings import FEWEST_AT_LIMIT
 from tutee.logs.log import Log
 from tutee.loops.fitting import MINIBATCH
+from tutee.nets.actor import Actor
 from tutee.nets.features import scaling_from_bounds, scaling_from_rows
-from tutee.nets.network import Network, clip_actions
 
 MEMBERS = 4
 BLOCK_CELLS = 1 << 20
@@ -39,14 +39,13 @@ class Case:
     counted: np.ndarray  # the episodes whose returns are the log's, by number
     unseen: np.ndarray  # those of them that the policy did not learn from
     horizon: int
-    network: Network
-    policy: Tree
+    actor: Callable[[], Actor]  # makes one with an empty memory
     seed: int
 
     @cached_property
     def scaling(self) -> Tree:
         """For the networks that are fitted here: the log's own, so that it covers any policy's actions too."""
-        data, own = self.data, self.policy["scaling"]["action"]
+        data, own = self.data, self.actor().policy["scaling"]["action"]
         low, high = np.minimum(own["low"], data.actions.min(0)), np.maximum(own["high"], data.actions.max(0))
         action = scaling_from_bounds(data.action_space, scaling_from_rows(data.action_space, data.actions))
         observation = scaling_from_rows(data.observation_space, data.observations)
@@ -90,16 +89,27 @@ class Case:
         """Which rows lie in these episodes."""
         return np.repeat(np.isin(np.arange(self.data.episodes), episodes), self.data.lengths)
 
-    def actions(self, rows: np.ndarray, following: np.ndarray | None = None) -> np.ndarray:
-        """The policy's answers at these rows, or one step later at the observations `following`."""
+    @cached_property
+    def _answers(self) -> np.ndarray:
+        """The policy's action at every row, and then at its next observation. Episodes are played side by side."""
+        data, answers = self.data, np.zeros((2, *self.data.actions.shape), np.float32)
+        stored = data.next_observations
+        following = (lambda rows: data.observations[(rows + 1) % len(data)]) if stored is None else stored.__getitem__
+        if not (actor := self.actor()).network.memory_size:
+            answers[0] = self.in_blocks(lambda rows: actor(data.observations[rows]), len(data))
+            answers[1] = self.in_blocks(lambda rows: actor(following(rows)), len(data))
+            return answers
+        longest_first = np.argsort(-data.lengths)
+        starts, lengths = data.starts[longest_first], data.lengths[longest_first]
+        for age in range(lengths[0]):
+            rows = starts[: np.searchsorted(-lengths, -age)] + age
+            actor.memory = None if actor.memory is None else actor.memory[: len(rows)]
+            answers[0, rows], memory = actor(data.observations[rows]), actor.memory
+            answers[1, rows], actor.memory = actor(following(rows)), memory
+        return answers
 
-        def answer(part: np.ndarray) -> np.ndarray:
-            windows = self.data.pairs(rows[part], self.network.history).observation
-            if following is not None:
-                windows = np.concatenate([windows[:, following.shape[1] :], following[part]], axis=1)
-            return clip_actions(self.policy["scaling"], self.network(self.policy, windows).best())
-
-        return self.in_blocks(answer, len(rows))
+    def actions(self, rows: np.ndarray, one_step_on: bool = False) -> np.ndarray:
+        return self._answers[int(one_step_on), rows]
 
     def in_blocks(self, function: Callable[[np.ndarray], Any], count: int) -> np.ndarray:
         blocks = 1 + count * max(self.data.observations.shape[1], 128) // BLOCK_CELLS

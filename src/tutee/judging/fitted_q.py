@@ -63,11 +63,9 @@ class FittedQ:
             "scale": np.float32(np.sqrt(lived) * rewards.std() + (lived - 1) * np.abs(rewards).mean() / 4 + 1e-12),
             "limits": np.array(_limits(rewards, data.terminated, steps), np.float32),
         }
-        chosen = np.zeros_like(data.actions)
-        chosen[log.rows] = case.actions(log.rows, log.transitions(log.rows).next_observation)
 
         def gather(rows: np.ndarray) -> Tree:
-            return case.steps(log, rows), chosen[rows]
+            return case.steps(log, rows), case.actions(rows, one_step_on=True)
 
         updates = min(updates_for(len(log.rows), EPOCHS, MOST_UPDATES) + UPDATES_A_STEP * case.horizon, MOST_UPDATES)
         weights, seed = self._backup.network.init(case.rng("fitted q", member)), derived(case.seed, "fitted q", member)

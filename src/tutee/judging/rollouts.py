@@ -18,7 +18,6 @@ from tutee.data.dataset import Dataset
 from tutee.judging.case import MEMBERS, Case, Estimate, from_members, side_by_side, updates_for
 from tutee.logs.log import Log
 from tutee.loops.fitting import fit
-from tutee.nets.actor import Actor
 from tutee.nets.distribution import Distribution
 from tutee.rl.dynamics import Dynamics
 
@@ -106,7 +105,7 @@ def _play(
     case: Case, dynamics: Dynamics, model: Tree, episodes: np.ndarray, chance: _Chance, rng: np.random.Generator
 ) -> tuple[np.ndarray, Pairs]:
     """The returns from these episodes' starts, and the steps on the way."""
-    data, actor = case.data, Actor(case.network, case.policy)
+    data, actor = case.data, case.actor()
     quietening, can_end = np.log(chance.scatter + 1e-6, dtype=np.float32), data.terminated.any()
     low, high, real = data.observations.min(0), data.observations.max(0), real_columns(dynamics.observation_space)
     real = real[: len(low)]

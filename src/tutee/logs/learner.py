@@ -44,7 +44,7 @@ class OfflineLearner:
 
     @property
     def _survey(self) -> Survey:
-        return Survey(self.network.observation_space, self.network.action_space)
+        return Survey(self.network.input_space, self.network.action_space)
 
     def init(self, policy: Tree, rng: np.random.Generator) -> Tree:
         return {

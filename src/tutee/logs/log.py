@@ -9,7 +9,7 @@ import numpy as np
 from tutee.core.errors import InputError
 from tutee.core.types import Array, Pairs, Transitions
 from tutee.data.dataset import Dataset
-from tutee.maths.returns import returns_to_go
+from tutee.maths.returns import objective_scales, returns_to_go
 
 LONG_EPISODE = 20  # in shorter ones, luck decides which are best, and a critic is accurate
 CHECKED_ROWS = 4096
@@ -68,25 +68,33 @@ class Log:
         return rows
 
     @cached_property
+    def rewards(self) -> np.ndarray:
+        """`[steps, objective]`. Several are each in spreads of their returns, so that weights compare."""
+        if (each := self.data.objective_rewards) is None:
+            return np.asarray(self.data.rewards)[:, None]
+        returns = np.add.reduceat(each, self.data.starts, dtype=float)
+        return each / np.float32(objective_scales(returns.mean(0), (returns**2).mean(0)))
+
+    @cached_property
     def moments(self) -> tuple[np.float32, np.float32]:
         """The mean and spread of the discounted returns. Values are learned in these units."""
-        returns = returns_to_go(self.data.rewards, self.data.ends, self.discount)[self.usable].astype(float)
+        returns = returns_to_go(self.rewards.mean(1), self.data.ends, self.discount)[self.usable].astype(float)
         return np.float32(returns.mean()), np.float32(max(returns.std(), 1e-3 * abs(returns.mean())) or 1)
 
     @cached_property
     def limits(self) -> np.ndarray:
         """Any value is an average of final rewards, and of other rewards kept up for ever."""
-        endless = self.data.rewards / np.where(self.data.terminated, 1, 1 - self.discount)  # type: ignore[operator]
+        endless = self.rewards / np.where(self.data.terminated, 1, 1 - self.discount)[:, None]
         return ((np.array([endless.min(), endless.max()]) - self.moments[0]) / self.moments[1]).astype(np.float32)
 
-    def transitions(self, rows: np.ndarray) -> Transitions:
+    def transitions(self, rows: np.ndarray, weights: Array = 1) -> Transitions:
         data, (mean, spread) = self.data, self.moments
         continues = (~data.terminated[rows]).astype(np.float32)
         following = rows + ~(data.terminated[rows] | data.truncated[rows])
         stored = data.next_observations
         return Transitions(
             *data.pairs(rows),
-            (data.rewards[rows] - mean * (1 - self.discount * continues)) / spread,  # type: ignore[index]
+            ((self.rewards[rows] * weights).sum(-1) - mean * (1 - self.discount * continues)) / spread,
             data.observations.take(following, 0) if stored is None else stored.take(rows, 0),
             data.actions.take(following, 0),
             continues,
@@ -103,4 +111,10 @@ class Sampler:
         rows = self.log.rows[rng.integers(len(self.log.rows), size=(count, self.size))]
         favoured = self._best_rows[rng.integers(len(self._best_rows), size=(count, self.favoured))]
         units = np.full(count, np.divide(*self.log.moments)), np.tile(self.log.limits, (count, 1))
-        return Minibatch(self.log.transitions(rows), self.best[rows], self.log.data.pairs(favoured), *units)
+        if not (objectives := len(self.log.data.objectives)):
+            return Minibatch(self.log.transitions(rows), self.best[rows], self.log.data.pairs(favoured), *units)
+        weights = rng.dirichlet(np.ones(objectives), rows.shape).astype(np.float32)
+        steps = self.log.transitions(rows, weights)
+        seen, following = (np.concatenate([one, weights], -1) for one in (steps.observation, steps.next_observation))
+        none = Pairs(seen[:, :0], steps.action[:, :0])
+        return Minibatch(steps._replace(observation=seen, next_observation=following), self.best[rows], none, *units)

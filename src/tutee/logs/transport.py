@@ -68,7 +68,7 @@ class Transport:
         return state, loss, {name: (lesson.weight * size).mean() for name, size in sizes.items()}
 
     def _network(self, network: Network) -> Estimator:
-        return Estimator(network.observation_space, network.action_space, self.potential_hidden)
+        return Estimator(network.input_space, network.action_space, self.potential_hidden)
 
     def _fitted(self, state: Tree, lesson: Lesson, loss: PolicyLoss) -> Tree:
         return stepped(

@@ -37,3 +37,8 @@ def returns_to_go(rewards: Array, ends: np.ndarray, discount: float) -> np.ndarr
         carried[:-reach] *= carried[reach:]
         reach *= 2
     return totals
+
+
+def objective_scales(mean: np.ndarray, mean_square: np.ndarray) -> np.ndarray:
+    """The spread of each objective's returns. One that hardly varies is not magnified."""
+    return np.maximum(np.sqrt(np.maximum(mean_square - mean**2, 0)), 0.1 * np.abs(mean)) + (mean_square == 0)

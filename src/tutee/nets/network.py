@@ -2,7 +2,7 @@
 
 {"weights": {"encoder", "layers", "log_std"}, "scaling": {"observation", "action"}}
 
-A promptable one adds "prompt" to the weights, and a recurrent one "gru".
+A promptable one adds "codebook" and "gains" to the weights, and a recurrent one "gru".
 """
 
 import jax
@@ -13,8 +13,8 @@ from tutee.core.spaces import Box, Group, Space, real_columns, width
 from tutee.core.types import Array, Tree
 from tutee.nets.distribution import Distribution, Noise, head_size
 from tutee.nets.features import feature_count, features, init_encoder
-from tutee.nets.layers import Activation, activate, dense, gru_step, init_gru, init_mlp, mlp, namespace
-from tutee.nets.prompt import init_prompt, prompt, prompt_size
+from tutee.nets.layers import Activation, activate, dense, gru_step, init_dense, init_gru, init_mlp, mlp, namespace
+from tutee.nets.prompt import init_codebook, prompt, prompt_size
 
 
 class Network(Struct, frozen=True):
@@ -40,7 +40,9 @@ class Network(Struct, frozen=True):
         reals = int(real_columns(self.action_space).sum())
         inputs = self.history * feature_count(self.observation_space) + prompt_size(self.objectives, self.codebook)
         layers = init_mlp(rng, (inputs, *self.hidden, head_size(self.action_space, self.modes, self.noise)), 0.01)
-        extras = {"prompt": init_prompt(rng, self.objectives)} if self.codebook else {}
+        extras = {"codebook": init_codebook(rng, self.objectives)} if self.codebook else {}
+        if self.objectives:
+            extras["gains"] = init_dense(rng, prompt_size(self.objectives, self.codebook), self.hidden[0], 0.5)
         if self.memory:
             extras["gru"] = init_gru(rng, self.hidden[0], self.memory)
         if self.modes > 1:  # modes that start together stay together
@@ -66,18 +68,18 @@ class Network(Struct, frozen=True):
 
     def step(self, policy: Tree, rows: Array) -> tuple[Distribution, Array]:
         """Also gives a recurrent network's next memory."""
-        x = self._inputs(policy, rows)
+        x, gains = self._inputs(policy, rows)
         if not self.memory:
-            return self._head(policy, policy["weights"]["layers"], x), None
-        gru, x = policy["weights"]["gru"], self._embedded(policy, x)
+            return self._head(policy, x, gains), None
+        gru = policy["weights"]["gru"]
         memory = gru_step(gru, dense(gru["input"], x), rows[:, -self.memory :])
-        return self._head(policy, policy["weights"]["layers"][1:], x + dense(gru["output"], memory)), memory
+        return self._head(policy, x + dense(gru["output"], memory), gains), memory
 
     def unrolled(self, policy: Tree, rows: Array, span: int) -> Distribution:
         """For rows `[span × copy]`, with gradients through time. A stored memory of zeros marks an episode's start."""
         if not self.memory:
             return self(policy, rows)
-        gru, x = policy["weights"]["gru"], self._embedded(policy, self._inputs(policy, rows))
+        gru, (x, gains) = policy["weights"]["gru"], self._inputs(policy, rows)
         stored = rows[:, -self.memory :].reshape(span, -1, self.memory)
 
         def advance(memory: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -85,25 +87,28 @@ class Network(Struct, frozen=True):
 
         gates = dense(gru["input"], x).reshape(span, stored.shape[1], -1)
         memories = jax.lax.scan(advance, stored[0], (gates, stored.any(-1, keepdims=True)))[1].reshape(len(x), -1)
-        return self._head(policy, policy["weights"]["layers"][1:], x + dense(gru["output"], memories))
+        return self._head(policy, x + dense(gru["output"], memories), gains)
 
-    def _inputs(self, policy: Tree, rows: Array) -> Array:
-        size, scaling = width(self.observation_space), policy["scaling"]["observation"]
-        if self.input_space is not self.observation_space:
-            scaling = {name: values[:size] for name, values in scaling.items()}
-            rows, wishes = rows[:, :size], rows[:, size : size + self.objectives] if self.objectives else None
-        x = features(self.observation_space, scaling, rows.reshape((-1, size)), policy["weights"]["encoder"])
+    def _inputs(self, policy: Tree, rows: Array) -> tuple[Array, Array]:
+        """The first hidden layer, if there is one, and the gain that the objectives' weights put on each unit."""
+        weights, scaling, size = policy["weights"], policy["scaling"]["observation"], width(self.observation_space)
+        seen, gains = rows, None
+        if self.objectives or self.memory:
+            seen, scaling = rows[:, :size], {name: values[:size] for name, values in scaling.items()}
+        x = features(self.observation_space, scaling, seen.reshape((-1, size)), weights["encoder"])
         x = x.reshape((-1, self.history * x.shape[1]))
-        if not self.objectives:
-            return x
-        return namespace(x).concat([x, prompt(policy["weights"].get("prompt"), wishes)], axis=-1)
+        if self.objectives:
+            code = prompt(weights.get("codebook"), rows[:, size : size + self.objectives])
+            # Among hundreds of inputs, a few more are all but ignored. A gain is not.
+            x, gains = namespace(x).concat([x, code], axis=-1), 1 + dense(weights["gains"], code)
+        return (activate(dense(weights["layers"][0], x), self.activation) if self.hidden else x), gains
 
-    def _embedded(self, policy: Tree, x: Array) -> Array:
-        return activate(dense(policy["weights"]["layers"][0], x), self.activation)
-
-    def _head(self, policy: Tree, layers: Tree, x: Array) -> Distribution:
-        head, log_std = mlp(layers, x, self.activation), policy["weights"]["log_std"]
-        return Distribution.from_head(self.action_space, policy["scaling"]["action"], head, log_std, self.noise)
+    def _head(self, policy: Tree, x: Array, gains: Array) -> Distribution:
+        weights = policy["weights"]
+        head = mlp(weights["layers"][bool(self.hidden) :], x if gains is None else x * gains, self.activation)
+        return Distribution.from_head(
+            self.action_space, policy["scaling"]["action"], head, weights["log_std"], self.noise
+        )
 
     @property
     def memory_size(self) -> int:

@@ -13,9 +13,9 @@ def prompt_size(objectives: int, codebook: bool) -> int:
     return objectives * (CODE_SIZE if codebook else 1)
 
 
-def init_prompt(rng: np.random.Generator, objectives: int) -> Tree:
+def init_codebook(rng: np.random.Generator, objectives: int) -> Tree:
     codes = rng.standard_normal((CODES, CODE_SIZE * objectives), np.float32)
-    return {"layers": init_mlp(rng, (objectives, HIDDEN, CODES), 2.0), "codes": codes}
+    return {"layers": init_mlp(rng, (objectives, HIDDEN, CODES), 2.0), "codes": 2 * codes}
 
 
 def prompt(codebook: Tree | None, weights: Array) -> Array:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
-from msgspec.structs import replace
 
 from tutee.core.errors import InputError
 from tutee.core.seeds import generator
@@ -42,8 +41,12 @@ class HumanData:
 @dataclass(frozen=True)
 class Prompting:
     codebook: bool = True
-    memory: Annotated[int, Meta(ge=0, le=2048)] = 64
     objectives: tuple[str, ...] = ()  # "name" or "name: description" for each, in place of the task's own
+
+
+@dataclass(frozen=True)
+class Memory:
+    memory: Annotated[int, Meta(ge=0, le=2048)] = 64
 
 
 def first_policy(
@@ -52,13 +55,11 @@ def first_policy(
     shape, human = parts[Architecture], parts.get(HumanData, HumanData(modes=1))
     observation_space, action_space = spaces
     modes = human.modes if real_columns(action_space).any() else 1
-    prompting = parts.get(Prompting, Prompting(memory=0))
-    network = Network(observation_space, action_space, shape.hidden, shape.activation, modes, human.history, noise)
-    network = replace(
-        network, objectives=objectives, codebook=prompting.codebook and objectives > 0, memory=prompting.memory
-    )
-    if network.memory and not network.hidden:
-        raise InputError("A policy with memory needs a hidden layer. Set one, or memory=0.")
+    codebook, memory = objectives > 0 and parts[Prompting].codebook, parts.get(Memory, Memory(0)).memory
+    shared = observation_space, action_space, shape.hidden, shape.activation
+    network = Network(*shared, modes, human.history, noise, objectives, codebook, memory)
+    if objectives and not network.hidden:
+        raise InputError("A promptable policy needs a hidden layer, so hidden cannot be empty.")
     low, high = bounds(action_space)
     if data is None:
         observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
@@ -92,7 +93,8 @@ def inherited_settings(parent: Plan, settings: dict[str, Any], asked: dict[str, 
     if network.memory and "memory" not in settings:
         raise InputError("The --init policy has a memory, which only promptable can train. Use one without.")
     fixed = {"hidden": network.hidden, "activation": network.activation, "encoder": parent.encoder or ""}
-    fixed |= {name: getattr(network, name) for name in ("modes", "history", "codebook", "memory") if name in settings}
+    fixed |= {name: getattr(network, name) for name in ("modes", "history", "memory") if name in settings}
+    fixed |= {"codebook": network.codebook} if network.objectives else {}
     if clash := [name for name in fixed if name in asked and settings[name] != fixed[name]]:
         raise InputError(f"{clash[0]} comes from the --init policy, where it is {fixed[clash[0]]!r}. Leave it out.")
     return fixed

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -36,11 +37,7 @@ def evaluate_on_data(
     horizon: int | None,
     seed: int,
 ) -> dict[str, Any]:
-    plan, horizon, chosen = (
-        policy.run.plan,
-        checked("horizon", horizon, Horizon),
-        method and str(method).strip().lower(),
-    )
+    horizon, chosen = checked("horizon", horizon, Horizon), method and str(method).strip().lower()
     if chosen not in (None, *ESTIMATORS):
         raise InputError(f"method cannot be {method!r}. Choose from: {listing(ESTIMATORS)}.")
     task = policy.task(env, env_args) if env is not None or policy.has_environment else None
@@ -52,7 +49,9 @@ def evaluate_on_data(
     if not (held_out := len(unseen) >= min(FEWEST_EPISODES, len(counted))):
         logging.getLogger("tutee").warning(f"{policy.name} learned from nearly all of {data.name}, which flatters it.")
         unseen = counted
-    case = Case(data, counted, unseen, horizon, plan.network, policy.run.checkpoint.policy, seed)
+    if policy.objectives:
+        data = _weighted(data, policy.weights)
+    case = Case(data, counted, unseen, horizon, partial(policy.actor, encoded=True), seed)
     cache_compiled_code()
     with threadpool_limits(1, "blas"):
         return judge(case, chosen, held_out)
@@ -68,6 +67,16 @@ def _prepared(source: Any, policy: Policy, task: Task | None) -> Dataset:
     if data.rewards is not None:
         data = settled(data, policy.run.plan.settings.get("discount") == 0, task.time_limit if task else None)
     return encoded_data(data, policy.encoder) if policy.encoder else data
+
+
+def _weighted(data: Dataset, weights: dict[str, float]) -> Dataset:
+    """Objectives match by name if they can, and else by their order."""
+    if data.objective_rewards is None or len(data.objectives) != len(weights):
+        raise InputError(f"{data.name} needs a reward column for each of: {listing(weights)}. Name them with --reward.")
+    ordered = [weights[name] for name in (data.objectives if set(data.objectives) == set(weights) else weights)]
+    return replace(
+        data, rewards=data.objective_rewards @ np.array(ordered, np.float32), objectives=(), objective_rewards=None
+    )
 
 
 def _within(data: Dataset, horizon: int | None) -> tuple[Dataset, np.ndarray]:

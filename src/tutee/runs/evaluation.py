@@ -17,17 +17,19 @@ from tutee.core.seeds import derived, generator
 from tutee.core.settings import Count, Whole, checked
 from tutee.core.spaces import row_dtype, width
 from tutee.core.types import Env
+from tutee.core.weights import Weights
 from tutee.data.conform import with_spaces
-from tutee.data.dataset import Dataset, Source
+from tutee.data.dataset import Dataset, Source, objective_fields
 from tutee.data.writing import writer_for
+from tutee.envs.objectives import SIGNALS, utility
 from tutee.envs.source import EnvLike
 from tutee.envs.task import LONGEST_EPISODE, USUAL_EPISODE, Task
 from tutee.loops import episodes as episode_loop
 from tutee.maths.intervals import mean_interval
 from tutee.runs.estimation import evaluate_on_data
-from tutee.runs.policy import RunLike, as_policy
+from tutee.runs.policy import Policy, RunLike, as_policy
 
-MOST_COPIES = 16
+MOST_COPIES, MOST_HOUSE_COPIES = 16, 512
 
 
 def evaluate(
@@ -38,6 +40,7 @@ def evaluate(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
     sample: bool = False,
+    weights: Weights | None = None,
     data: Any = None,
     method: str | None = None,
     horizon: int | None = None,
@@ -48,7 +51,7 @@ def evaluate(
     An offline run that has no environment is judged on its own log.
     """
     policy, episodes, seed = (
-        as_policy(run),
+        as_policy(run, weights),
         checked("episodes", episodes, Count),
         checked("seed", seed, Whole),
     )
@@ -62,18 +65,35 @@ def evaluate(
         raise InputError("--method and --horizon belong to an estimate from a log. Name one with --data.")
     if env is None and not policy.has_environment:
         raise InputError(f"The run {policy.name} names no environment. Give one with --env, or a log with --data.")
-    task = policy.task(env, env_args)
+    task = policy.task(env, env_args).for_testing()
     with closing(_open(task, episodes, seed)) as copies:
         outcomes = episode_loop.play(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
     _warn_if_cut(task, outcomes.lengths)
-    if not np.isfinite(outcomes.returns).all():
+    returns, details = _scored(outcomes.returns, policy, task)
+    if not np.isfinite(returns).all():
         raise InputError("The environment gave a reward that is NaN or infinite, so there is no return to report.")
     return {
         "episodes": episodes,
-        "mean_return": float(outcomes.returns.mean()),
-        "interval": list(mean_interval(outcomes.returns)),
+        "mean_return": float(returns.mean()),
+        "interval": list(mean_interval(returns)),
         "mean_length": float(outcomes.lengths.mean()),
-        "returns": outcomes.returns.tolist(),
+        "returns": returns.tolist(),
+    } | details
+
+
+def _scored(returns: np.ndarray, policy: Policy, task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    """Each episode's return, and what else there is to say where the reward is a vector."""
+    if not task.objectives:
+        return returns, {}
+    weights = policy.weights or dict.fromkeys(task.objectives, 1 / len(task.objectives))
+    columns = dict(zip([*weights, *SIGNALS], returns.T, strict=True))
+    measures = {name: columns[name] for name in ("success", "spl") if np.isfinite(columns[name]).all()}
+    each = dict(zip(weights, returns.T, strict=False))
+    return utility(returns, np.array(list(weights.values()))), {
+        "weights": weights,
+        "objectives": {name: float(values.mean()) for name, values in each.items()},
+        **{name: float(values.mean()) for name, values in measures.items()},
+        "intervals": {name: list(mean_interval(values)) for name, values in (each | measures).items()},
     }
 
 
@@ -86,15 +106,19 @@ def record(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
     sample: bool = False,
+    weights: Weights | None = None,
 ) -> Dataset:
-    """Fresh episodes as a dataset, written to `out` in the format that its name implies."""
+    """Fresh episodes as a dataset, written to `out` in the format that its name implies.
+
+    A promptable policy always samples its actions, so that they show how strongly it preferred each.
+    """
     policy, episodes, seed = (
-        as_policy(run),
+        as_policy(run, weights),
         checked("episodes", episodes, Count),
         checked("seed", seed, Whole),
     )
-    task = policy.task(env, env_args)
-    space = task.observation_space
+    task = policy.task(env, env_args).for_testing()
+    space, drawn = task.observation_space, sample or policy.objectives
     write = None if out is None else writer_for(Path(out).expanduser(), space)
     row_bytes = width(space) * row_dtype(space).itemsize
     require_memory(
@@ -103,7 +127,8 @@ def record(
         "Record fewer episodes.",
     )
     with closing(_open(task, episodes, seed)) as copies:
-        steps = episode_loop.record(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
+        steps = episode_loop.record(copies, policy.actor(), episodes, generator(seed, "actions") if drawn else None)
+    rewards, names = steps.reward.astype(np.float32), policy.objectives or task.objectives
     data = Dataset(
         observations=steps.observation,
         actions=to_rows(task.action_space, from_rows(task.action_space, steps.action)).astype(np.float32),
@@ -111,7 +136,7 @@ def record(
         truncated=steps.truncated,
         observation_space=space,
         action_space=task.action_space,
-        rewards=steps.reward.astype(np.float32),
+        **objective_fields(names, rewards[:, : len(names)]) if names else {"rewards": rewards},
         next_observations=steps.next_observation,
         sources=(Source(f"a recording of {policy.name}"),),
     )
@@ -124,7 +149,9 @@ def record(
 
 
 def _open(task: Task, episodes: int, seed: int) -> Env:
-    return task.open(min(episodes, MOST_COPIES), derived(seed, "evaluation"), tuned=False)
+    return task.open(
+        min(episodes, MOST_HOUSE_COPIES if task.is_house else MOST_COPIES), derived(seed, "evaluation"), tuned=False
+    )
 
 
 def _warn_if_cut(task: Task, lengths: np.ndarray) -> None:

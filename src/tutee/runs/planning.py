@@ -87,7 +87,7 @@ def plan_run(
         pretrained = PretrainedEncoder(encoder, observation_space)
         features = pretrained.feature_space()
         data = None if data is None else encoded_data(data, pretrained)
-    objectives = _objectives(parts, task, data, parent)
+    objectives = _objectives(command, parts, task, data, parent)
     if parent:
         network, policy = parent.run.plan.network, parent.run.checkpoint.policy
     else:
@@ -141,16 +141,19 @@ def _named_columns(data: Dataset) -> dict[str, list[str]]:
 
 
 def _objectives(
-    parts: dict[type, Any], task: Task | None, data: Dataset | None, parent: Policy | None
+    command: str, parts: dict[type, Any], task: Task | None, data: Dataset | None, parent: Policy | None
 ) -> dict[str, str]:
     """Those of the policy to be trained. A task and an algorithm must agree on whether there are several."""
-    offered = task.objectives if task and data is None else {}
+    offered = task.objectives if task and data is None else dict.fromkeys(data.objectives if data else (), "")
     if Prompting not in parts:
-        if offered:
-            raise InputError(f"This task's reward has several parts ({listing(offered)}). Use --algo promptable.")
+        if offered and (data is None or command == "offline"):
+            remedy = "Use --algo promptable." if data is None else "Use iql, or name one with --reward."
+            raise InputError(f"The reward has several parts ({listing(offered)}). {remedy}")
         return {}
-    if not offered:
+    if not offered and data is None:
         raise InputError("promptable needs a reward that is a vector, with a reward_space as in MO-Gymnasium. Use ppo.")
+    if task and len(task.objectives) == len(offered) and all(name.startswith("objective_") for name in offered):
+        offered = task.objectives
     if parent and len(parent.objectives) != len(offered):
         raise InputError(f"The --init policy has {len(parent.objectives)} objectives, but this run has {len(offered)}.")
     return named_objectives(parts[Prompting].objectives or (parent.objectives if parent else offered), len(offered))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from tutee.envs.task import Task
 from tutee.nets.actor import Actor
 from tutee.nets.pretrained import PretrainedEncoder
 from tutee.runs.recipes import RECIPES
-from tutee.runs.run import Run, open_run
+from tutee.runs.run import PLAN, Run, open_run
+
+HOUSE = Path(__file__).parents[1] / "samples" / "house"
 
 
 class Policy:
@@ -52,7 +55,7 @@ class Policy:
             self._rng = np.random.default_rng(seed)
 
     def steer(self, weights: Weights) -> "Policy":
-        """The same policy with other priorities: a dict by objective, a sequence, or text like "safety=0.7,speed=0.3"."""
+        """The same policy with other priorities: a dict by objective, a sequence, or text like "a=0.7,b=0.3"."""
         if not self.objectives:
             raise InputError(f"The run {self.name} takes no weights. Train one with --algo promptable.")
         return Policy(self.run, self._task, as_weights(weights, self.objectives))
@@ -94,8 +97,11 @@ class Policy:
     def has_environment(self) -> bool:
         return bool(self._task or self.run.plan.env)
 
-    def actor(self) -> Actor:
-        return Actor(self.run.plan.network, self.run.checkpoint.policy, self.encoder, self._weights)
+    def actor(self, encoded: bool = False) -> Actor:
+        """With `encoded`, for rows that have been through the pretrained encoder."""
+        return Actor(
+            self.run.plan.network, self.run.checkpoint.policy, None if encoded else self.encoder, self._weights
+        )
 
     def task(self, env: EnvLike | None = None, env_args: Mapping[str, Any] | None = None) -> Task:
         """The run's own environment, or another that fits the policy."""
@@ -126,9 +132,13 @@ RunLike = Policy | str | os.PathLike[str]
 
 
 def load(run: str | os.PathLike[str]) -> Policy:
-    """Open a run folder. It holds arrays and JSON only: nothing in it is executed."""
-    return Policy(open_run(Path(run).expanduser()))
+    """Open a run folder, or the bundled run "house". It holds arrays and JSON only: nothing in it is executed."""
+    folder = Path(run).expanduser()
+    if str(run) == "house" and not (folder / PLAN).exists():
+        return Policy(replace(open_run(HOUSE), folder=None))  # so that nothing is written into the package
+    return Policy(open_run(folder))
 
 
-def as_policy(run: RunLike) -> Policy:
-    return run if isinstance(run, Policy) else load(run)
+def as_policy(run: RunLike, weights: Weights | None = None) -> Policy:
+    policy = run if isinstance(run, Policy) else load(run)
+    return policy if weights is None else policy.steer(weights=weights)

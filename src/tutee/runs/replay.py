@@ -27,41 +27,48 @@ log = logging.getLogger("tutee")
 
 def replay(task: Task, actor: Actor, seed: int) -> bytes | None:
     """WebP of the episode's first seconds, or None where the environment does not render."""
-    if isinstance(task.reference, gym.vector.VectorEnv) or "rgb_array" not in task.reference.metadata.get(
-        "render_modes", ()
-    ):
+    rate = task.reference.metadata.get("render_fps") or FRAMES_PER_SECOND
+    stride = max(1, round(rate / FRAMES_PER_SECOND))
+    return _webp(task, islice(_frames(task, actor, seed, stride), MOST_FRAMES), round(1000 * stride / rate))
+
+
+def last_frame(task: Task, actor: Actor, seed: int) -> bytes | None:
+    """WebP of where the episode ends."""
+    return _webp(task, _frames(task, actor, seed, None), 0)
+
+
+def _webp(task: Task, frames: Iterator[Image.Image], milliseconds: int) -> bytes | None:
+    modes = task.reference.metadata.get("render_modes", ())
+    if isinstance(task.reference, gym.vector.VectorEnv) or "rgb_array" not in modes:
         return None
     if hasattr(task.reference.unwrapped, "mujoco_renderer") and not _opengl_works():
         log.warning("No replay: MuJoCo found no OpenGL. Without a screen, install OSMesa and set MUJOCO_GL=osmesa.")
         return None
-    rate = task.reference.metadata.get("render_fps") or FRAMES_PER_SECOND
-    stride = max(1, round(rate / FRAMES_PER_SECOND))
     try:
         with warnings.catch_warnings(action="ignore"):
-            frames = list(islice(_frames(task, actor, seed, stride), MOST_FRAMES))
+            first, *others = frames
     except Exception as error:  # the rest of the report is still worth having
         log.warning(
             f"No replay: {task.name} could not render ({error}). Gymnasium's own tasks need tutee's render extra."
         )
         return None
-    file = io.BytesIO()
-    frames[0].save(
-        file, "WEBP", save_all=True, append_images=frames[1:], duration=round(1000 * stride / rate), method=0
-    )
+    first.save(file := io.BytesIO(), "WEBP", save_all=True, append_images=others, duration=milliseconds, method=0)
     return file.getvalue()
 
 
-def _frames(task: Task, actor: Actor, seed: int, stride: int) -> Iterator[Image.Image]:
+def _frames(task: Task, actor: Actor, seed: int, stride: int | None) -> Iterator[Image.Image]:
+    """Before every `stride`-th step, or with no stride only before the last."""
     env = task.source.make(**({} if task.reference.render_mode == "rgb_array" else {"render_mode": "rgb_array"}))
     with closing(task.viewed(Episodic(Copies([env], seed), np.zeros(1), LONGEST_EPISODE))) as copy:
         for tick in count():
             actions = actor(copy.observation)
-            if tick % stride == 0:
+            if tick % (stride or 1) == 0:
                 frame = Image.fromarray(np.asarray(env.render()))
                 frame.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-                yield frame
+                yield from [frame] * bool(stride)
             step = copy.step(actions, np.ones(1, bool))
             if step.terminated[0] or step.truncated[0]:
+                yield from [frame] * (not stride)
                 return
 
 

@@ -13,19 +13,23 @@ from tutee.core.errors import InputError
 from tutee.core.files import refuse_existing, staged
 from tutee.core.spaces import column_names, is_image, leaves
 from tutee.core.types import Pairs
+from tutee.core.weights import Weights
 from tutee.data.dataset import Dataset
 from tutee.envs.source import EnvLike
+from tutee.envs.task import Task
 from tutee.maths.intervals import mean_interval
 from tutee.nets.network import clip_actions
 from tutee.runs import charts
-from tutee.runs.evaluation import record
+from tutee.runs.evaluation import evaluate, record
 from tutee.runs.policy import Policy, RunLike, as_policy
-from tutee.runs.replay import replay
+from tutee.runs.replay import last_frame, replay
 
 CURVES = {
     "check_return": "Return at each check",
     "episode_return": "Return while exploring",
     "episode_length": "Episode length while exploring",
+    "utility": "Weighted return, in each objective's scale",
+    "success": "Success while exploring",
     "distance": "Distance from the demonstrations",
     "discriminator_loss": "Discriminator loss (1.39 is chance)",
     "loss": "Training loss",
@@ -48,21 +52,33 @@ def report(
     episodes: int = 20,
     seed: int = 0,
     sample: bool = False,
+    weights: Weights | None = None,
 ) -> Path:
     """Write the page, by default as report.html in the first run. It replaces only an earlier report."""
     if not runs:
         raise InputError("report needs at least one run.")
-    policies = [as_policy(run) for run in runs]
+    policies = [as_policy(run, weights) for run in runs]
     path = Path(out).expanduser() if out else (policies[0].run.folder or Path()) / "report.html"
     if not _is_report(path):
         refuse_existing(path)
     sections = []
     for policy in policies:
-        agent, animation = None, None
+        agent, animation, priorities = None, None, []
         if env is not None or policy.has_environment:
-            agent = record(policy, env=env, env_args=env_args, episodes=episodes, seed=seed, sample=sample)
-            animation = replay(policy.task(env, env_args), policy.actor(), seed)
-        sections.append(_section(policy, agent, animation))
+            playing: dict[str, Any] = {
+                "env": env,
+                "env_args": env_args,
+                "episodes": episodes,
+                "seed": seed,
+                "sample": sample,
+            }
+            task = policy.task(env, env_args).for_testing()
+            animation = replay(task, policy.actor(), seed)
+            if policy.objectives:
+                priorities = _priorities(policy, task, playing)
+            else:
+                agent = record(policy, **playing)
+        sections.append(_section(policy, agent, animation) | {"priorities": priorities})
     scores = [score for section in sections for score in section["scores"]]
     axis = charts.Axis([bound for score in scores for bound in score["interval"]] or [0], 8, 292)
     templates = jinja2.Environment(
@@ -103,9 +119,22 @@ def _section(policy: Policy, agent: Dataset | None, animation: bytes | None) -> 
         "scores": scores,
         "source": source,
         "played": agent is not None,
-        "comparisons": [] if shown is None else _comparisons(policy, shown, agent),
+        "comparisons": [] if shown is None or policy.objectives else _comparisons(policy, shown, agent),
         "replay": animation and base64.b64encode(animation).decode(),
     }
+
+
+def _priorities(policy: Policy, task: Task, playing: dict[str, Any]) -> list[dict[str, Any]]:
+    """The policy's own weights, and then half of the weight on each objective in turn, from the same starts."""
+    rest = 0.5 / (len(policy.objectives) - 1) if len(policy.objectives) > 2 else 0.1
+    favouring = {name: dict.fromkeys(policy.objectives, rest) | {name: 0.5} for name in policy.objectives}
+    found = []
+    for name, weights in ({"as given": policy.weights} | favouring).items():
+        picture = last_frame(task, (steered := policy.steer(weights=weights)).actor(), playing["seed"])
+        found.append(
+            evaluate(steered, **playing) | {"name": name, "picture": picture and base64.b64encode(picture).decode()}
+        )
+    return found
 
 
 def _curves(policies: list[Policy]) -> list[dict[str, Any]]:

@@ -65,6 +65,10 @@ def resume(
     with exclusive(folder), ExitStack() as cleanup:
         policy = Policy(stored := open_run(folder))
         done = stored.checkpoint.progress
+        if not stored.checkpoint.state:
+            raise InputError(
+                f"{folder} holds a policy without its training state. Start a new run from it with --init."
+            )
         if steps is not None and steps < done.steps:
             raise InputError(f"{folder} has already run {done.steps:,} steps. --steps is the total, so ask for more.")
         if steps == done.steps or (steps is None and done.ended):

@@ -21,11 +21,11 @@ from tutee.loops.offline import OfflineLoop
 from tutee.loops.stopping import FixedLength, Judge, Verdict
 from tutee.nets.distribution import Noise
 from tutee.rl.action_value import ActionValue, Values
-from tutee.runs.architecture import Architecture, HumanData
+from tutee.runs.architecture import Architecture, HumanData, Prompting
 from tutee.runs.recipes.job import Job, Recipe
 
 ONE_STEP_EPOCHS, FEWEST_UPDATES = 12, 800  # a longer fit to single decisions only learns their noise
-INHERITED_WARM_UP = 2000
+INHERITED_WARM_UP, PROMPTABLE_UPDATES = 2000, 20_000
 DISCRETE_GREED = 6.0  # the likeliest option changes only once another outweighs it
 
 
@@ -39,7 +39,7 @@ def _learn(actor: type, freezes_critic: bool, job: Job) -> tuple[Loop, Judge]:
     _require_actions(network.action_space, parts[actor])
     cells = width(network.observation_space) + sum(network.hidden) + values.critics * sum(values.critic_hidden)
     require_memory(16 * updates.minibatch * cells * conservatism.action_samples, "A batch", "Lower minibatch.")
-    q = ActionValue(network.observation_space, network.action_space, values)
+    q = ActionValue(network.input_space, network.action_space, values)
     critic: Any = (
         InSampleCritic(q, parts[Expectile], conservatism)
         if Expectile in parts
@@ -73,6 +73,8 @@ def _adapt(data: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
         changes |= {"focus": 0, "critic_anchor": 0, "best_share": 1}
     elif not has_long_episodes(data):
         changes |= {"focus": 0, "caution": 0}
+    if data.objectives:  # which episodes are best depends on the weights
+        changes |= {"focus": 0, "max_steps": PROMPTABLE_UPDATES}
     if round(settings["held_out"] * len(block_sizes(data))) < 2:  # one episode can judge nothing
         changes["held_out"] = 0
     if not real_columns(data.action_space).any():
@@ -91,7 +93,7 @@ class Best:
 
 def _recipe(actor: Any, *parts: Any, noise: Noise = "fixed", freezes_critic: bool = False) -> Recipe:
     """`parts` add to the common ones, or take their place."""
-    common = Architecture((128, 128), "relu", -1.0), Updates(), Values(), Focus(), FixedLength(10_000)
+    common = Architecture((128, 128), "relu", -1.0), Updates(), Values(), Focus(), Prompting(), FixedLength(10_000)
     defaults: dict[type, Any] = {type(part): part for part in (*common, *parts, actor)}
     build, inherited = (
         partial(_learn, type(actor), freezes_critic),

@@ -11,7 +11,7 @@ from tutee.rl.actor_critic import INHERITED_SCHEDULE, ActorCritic, Schedule
 from tutee.rl.critic import Critic
 from tutee.rl.ppo import PPO
 from tutee.rl.trpo import TRPO
-from tutee.runs.architecture import Architecture, Prompting
+from tutee.runs.architecture import Architecture, Memory, Prompting
 from tutee.runs.recipes.job import Job, Recipe
 
 
@@ -36,6 +36,7 @@ def _promptable(job: Job) -> tuple[Loop, Judge]:
 _PROMPTABLE = (
     Architecture(hidden=(128, 128), activation="relu"),
     Prompting(),
+    Memory(),
     Rollouts(envs=256, horizon=32),
     Critic(trace=0.9, critic_hidden=(128, 64), critic_rate=1e-3, critic_epochs=1, critic_minibatch=512),
     Schedule(entropy=0.02, slowdown=1000),
