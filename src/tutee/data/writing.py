@@ -20,7 +20,7 @@ from tutee.data.table import flattened
 Writer = Callable[[Dataset, Path, Any], None]  # the last argument is a Gymnasium environment
 
 
-def writer_for(path: Path, observation_space: Space) -> Callable[[Dataset, Any], None]:
+def writer_for(path: Path, observation_space: Space, objectives: int) -> Callable[[Dataset, Any], None]:
     """Checks the destination now, so that no recording is made only to be lost."""
     refuse_existing(path)
     is_minari = re.fullmatch(r"[-\w]+-v\d+", path.name) or not path.suffix
@@ -29,6 +29,9 @@ def writer_for(path: Path, observation_space: Space) -> Callable[[Dataset, Any],
         raise InputError(f"tutee cannot write {path}. Use {listing(WRITERS)}, or a folder like name-v0 for Minari.")
     if path.suffix.lower() == ".csv" and any(is_image(leaf.space) for leaf in leaves(observation_space)):
         raise InputError("CSV cannot hold images. Record to .npz, .parquet or Minari.")
+
+    if is_minari and objectives:
+        raise InputError(f"Minari holds one reward, and this task has {objectives}. Record to .npz, .parquet or .csv.")
 
     def finish(data: Dataset, env: Any) -> None:
         try:
@@ -119,7 +122,7 @@ def _minari(target: Path) -> Writer:
             return EpisodeBuffer(
                 observations=from_rows(data.observation_space, rows, clip=False),
                 actions=from_rows(data.action_space, data.actions[start:stop]),
-                rewards=np.asarray(data.objective_rewards if data.objectives else data.rewards)[start:stop].tolist(),
+                rewards=np.asarray(data.rewards)[start:stop].tolist(),
                 terminations=data.terminated[start:stop].tolist(),
                 truncations=data.truncated[start:stop].tolist(),
             )

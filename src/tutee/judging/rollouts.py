@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import expit
 
 from tutee.core.seeds import derived
-from tutee.core.spaces import Box, Choice, Group, Space, choice_leaves, real_columns, width
+from tutee.core.spaces import real_columns
 from tutee.core.types import Pairs, Transitions, Tree
-from tutee.data.dataset import Dataset
+from tutee.data.states import with_states
 from tutee.judging.case import MEMBERS, Case, Estimate, from_members, side_by_side, updates_for
 from tutee.logs.log import Log
 from tutee.loops.fitting import fit
@@ -25,7 +25,6 @@ RATE, EPOCHS, MOST_UPDATES = 5e-3, 40, 6000
 FITTED_SHARE = 0.75  # of the episodes, for each member
 FEWEST_ROLLOUTS, MOST_ROLLOUTS, ROLLOUT_STEPS = 64, 1024, 50_000
 SAMPLED_ROWS = 20_000
-MOST_LEVELS = 100  # whole numbers with no more values than this are states, not quantities
 SLIGHT_HAZARD = 0.05
 SHARED_ERROR_FACTOR = 4  # a residual up to this many times the members' disagreement is error, not noise
 MARGIN = 0.1  # of a column's logged range, beyond which a rollout cannot go
@@ -42,7 +41,7 @@ def model_estimate(case: Case) -> Estimate:
     data, rng = case.data, case.rng("rollouts")
     log, dynamics = (
         Log(data, np.ones(len(data), bool), 0.0),
-        Dynamics(case.timed_space(_state_space(data)), data.action_space),
+        Dynamics(case.timed_space(with_states(data)), data.action_space),
     )
     sample = case.steps(log, rng.choice(log.rows, SAMPLED_ROWS))
     scaling = dynamics.scaling(sample)
@@ -86,19 +85,6 @@ def _chance(dynamics: Dynamics, models: list[Tree], sample: Transitions) -> _Cha
 
 def _hazard(outcome: Distribution) -> np.ndarray:
     return expit(outcome.logits[-1] @ [-1, 1])
-
-
-def _state_space(data: Dataset) -> Space:
-    """The observations' columns, where those with a few whole values have become choices."""
-    declared = {span.start: part for _, part, span in choice_leaves(data.observation_space)}
-    parts: list[Box | Choice] = []
-    for index in range(width(data.observation_space)):
-        seen = [rows[:, index] for rows in (data.observations, data.next_observations) if rows is not None]
-        levels = np.unique(np.concatenate(seen)) if all((one == np.round(one)).all() for one in seen) else ()
-        parts.append(
-            declared.get(index, Choice(tuple(map(int, levels))) if 0 < len(levels) <= MOST_LEVELS else Box((1,)))
-        )
-    return Group("tuple", tuple(map(str, range(len(parts)))), tuple(parts))
 
 
 def _play(

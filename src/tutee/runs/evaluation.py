@@ -119,7 +119,7 @@ def record(
     )
     task = policy.task(env, env_args).for_testing()
     space, drawn = task.observation_space, sample or policy.objectives
-    write = None if out is None else writer_for(Path(out).expanduser(), space)
+    write = None if out is None else writer_for(Path(out).expanduser(), space, len(task.objectives))
     row_bytes = width(space) * row_dtype(space).itemsize
     require_memory(
         4 * episodes * (task.time_limit or USUAL_EPISODE) * row_bytes,

@@ -16,6 +16,7 @@ from tutee.core.weights import named_objectives
 from tutee.data.conform import conform
 from tutee.data.dataset import Dataset
 from tutee.data.reading import read
+from tutee.data.states import tabular_view
 from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
 from tutee.envs.viewed import View
@@ -91,6 +92,7 @@ def plan_run(
     if parent:
         network, policy = parent.run.plan.network, parent.run.checkpoint.policy
     else:
+        features = tabular_view(features, data) if objectives else features
         network, policy = first_policy(parts, (features, owner.action_space), data, seed, recipe.noise, len(objectives))
 
     storable = isinstance(env, str) and _survives_json(env_args)
