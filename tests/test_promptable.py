@@ -110,6 +110,14 @@ def test_a_log_with_several_rewards_gives_a_promptable_policy():
     assert judged["verdict"] == "better" and judged["estimate"] == pytest.approx(1, abs=0.05)
 
 
+def test_a_logs_objectives_are_matched_to_the_tasks_by_name(diner, tmp_path):
+    tutee.record(diner, tmp_path / "log.hdf5", weights={"cake": 1})  # HDF5 sorts its keys
+    policy = tutee.offline(tmp_path / "log.hdf5", steps=200)
+    assert list(policy.objectives) == ["cake", "soup"]
+    scores = tutee.evaluate(policy, Canteen, episodes=50)["objectives"]
+    assert scores["soup"] <= 1 < scores["cake"]
+
+
 def test_a_policy_with_memory_is_judged_on_a_log(diner):
     log = tutee.record(diner, episodes=200, weights={"soup": 1})
     assert tutee.evaluate(diner, data=log, weights={"soup": 1})["action_error"] < 0.5

@@ -21,6 +21,12 @@ def named_objectives(given: Mapping[str, str] | Iterable[str], count: int) -> di
     return {name: str(description).strip() for name, (_, description) in zip(names, pairs, strict=True)}
 
 
+def matched_order(given: Iterable[str], wanted: Iterable[str]) -> list[int]:
+    """Where each wanted objective lies among the given ones: by name if the names agree, and else by place."""
+    given, wanted = list(given), list(wanted)
+    return list(map(given.index, wanted) if sorted(given) == sorted(wanted) else range(len(given)))
+
+
 def as_weights(given: Weights, objectives: Iterable[str]) -> np.ndarray:
     """In the objectives' order and summing to 1. An objective that is not named gets none."""
     names = list(objectives)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tutee.core.errors import InputError
 from tutee.core.seeds import generator
-from tutee.core.spaces import Box, Group
+from tutee.core.spaces import Box, Group, Space
 from tutee.core.types import Env, Step, Tree
 from tutee.envs.objectives import SIGNALS, utility
 from tutee.maths.returns import objective_scales
@@ -23,7 +23,7 @@ class Prompted:
 
     def __init__(self, env: Env, count: int, scales: Sequence[float] | None, seed: int) -> None:
         self.env, self.count, self.seed, self.action_space = env, count, seed, env.action_space
-        self.observation_space = Group("tuple", ("0", "1"), (env.observation_space, Box((count,))))
+        self.observation_space: Space = Group("tuple", ("0", "1"), (env.observation_space, Box((count,))))
         self._declared = None if scales is None else np.array(scales, float)
         if self._declared is not None and not (self._declared.shape == (count,) and (self._declared > 0).all()):
             raise InputError(f"The environment's objective_scales must be {count} positive numbers, not {scales}.")
@@ -35,10 +35,7 @@ class Prompted:
             "sums": np.zeros((3, count)),  # of the returns' powers 0, 1 and 2
             "recent": np.zeros(count + len(SIGNALS) + 1),  # a running mean of weighted returns, and its total weight
         }
-
-    @property
-    def observation(self) -> np.ndarray:
-        return np.concatenate([self.env.observation, self._state["weights"]], axis=1)
+        self._observe()
 
     @property
     def scales(self) -> np.ndarray:
@@ -57,6 +54,7 @@ class Prompted:
             returns[:, : self.count] *= weights[ended]
             state["recent"] = kept * state["recent"] + (1 - kept) * np.append(returns.mean(0), 1)
             state["weights"] = np.where(ended[:, None], self._drawn(len(ended), int(state["steps"])), weights)
+        self._observe()
         following = np.concatenate([step.next_observation, weights], axis=1)
         return step._replace(next_observation=following, reward=utility(step.reward, weights / self.scales))
 
@@ -75,10 +73,14 @@ class Prompted:
         self._state = {name: snapshot[name] for name in self._state}
         if not continued:
             self._state["running"] = np.zeros_like(snapshot["running"])
+        self._observe()
         return continued
 
     def close(self) -> None:
         self.env.close()
+
+    def _observe(self) -> None:
+        self.observation = np.concatenate([self.env.observation, self._state["weights"]], axis=1)
 
     def _drawn(self, copies: int, clock: int) -> np.ndarray:
         return generator(self.seed, "weights", clock).dirichlet(np.ones(self.count), copies).astype(np.float32)

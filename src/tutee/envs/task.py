@@ -4,6 +4,7 @@ import copy
 from contextlib import closing
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -47,7 +48,9 @@ class Task:
         if isinstance(self.reference, gym.vector.VectorEnv):
             return self.viewed(Vector(self.source.make(), seed))
         if self.is_house:
-            options = {"scenes": max((SCENES_A_COPY if tuned else 1) * count, FEWEST_SCENES)} | self.source.options
+            options: dict[str, Any] = {
+                "scenes": max((SCENES_A_COPY if tuned else 1) * count, FEWEST_SCENES)
+            } | self.source.options
             return self.viewed(Vector(gym.make_vec(self.reference.spec.id, count, **options), seed))
         pool = open_pool(self.source, self.reference, count, seed) if tuned else None
         simulator = pool or Copies([self.source.make() for _ in range(count)], seed)

@@ -121,9 +121,8 @@ class HouseVectorEnv(gym.vector.VectorEnv):
         self.states, outcome = _advance(self.task, self.scenes, self.states, np.int32(actions), self._ended, seeds)
         observation, objectives, task_reward, terminated, truncated, success, spl = on_host(outcome)
         self._ended = terminated | truncated
-        observation = {
-            key: np.array(value, self.single_observation_space[key].dtype) for key, value in observation.items()
-        }  # type: ignore[index]
+        parts: Any = self.single_observation_space
+        observation = {key: np.array(value, parts[key].dtype) for key, value in observation.items()}
         return (
             observation,
             objectives,

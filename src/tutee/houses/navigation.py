@@ -17,7 +17,7 @@ STEP, TURNS, LONGEST_EPISODE = 0.25, 12, 500
 SUCCESS_REWARD, TIME_COST, CELL_REWARD, THINGS_REWARD, CROWDING_COST = 10.0, 0.01, 0.1, 4.0, 0.005
 TRAVEL_COST = 0.25  # for each metre; without it, a direct and a wandering success would earn the same
 PATCH, FAMILIAR = 1.0, 8  # the agent's own map: squares of this side, and the steps after which one is fully known
-RINGS = np.float32([1, 2, 3])
+RINGS = np.array([1, 2, 3], np.float32)
 _TIME = "Finish in as few steps as possible."
 _EXPLORATION = "Walk over as much of the house's floor as possible."
 _SAFETY = "Keep well away from walls and furniture."
@@ -104,7 +104,7 @@ def step(task: str, scenes: Scene, state: State, action: Array) -> tuple[State, 
     def cells_at(x: Array, z: Array) -> Array:
         return _read(scenes.cells, x, z, CELL, scene)
 
-    ahead = state.place + STEP * np.float32([[0.5], [1]]) * _direction(state.heading)
+    ahead = state.place + STEP * np.array([[0.5], [1]], np.float32) * _direction(state.heading)
     moves = (action == MOVE) & (cells_at(*ahead.T) & 255 == 0).all()
     state = state._replace(
         place=jnp.where(moves, ahead[1], state.place),

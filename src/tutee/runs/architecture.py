@@ -92,7 +92,11 @@ def inherited_settings(parent: Plan, settings: dict[str, Any], asked: dict[str, 
         raise InputError("The --init policy is promptable, and this algorithm is not. Use one that is.")
     if network.memory and "memory" not in settings:
         raise InputError("The --init policy has a memory, which only promptable can train. Use one without.")
-    fixed = {"hidden": network.hidden, "activation": network.activation, "encoder": parent.encoder or ""}
+    fixed: dict[str, Any] = {
+        "hidden": network.hidden,
+        "activation": network.activation,
+        "encoder": parent.encoder or "",
+    }
     fixed |= {name: getattr(network, name) for name in ("modes", "history", "memory") if name in settings}
     fixed |= {"codebook": network.codebook} if network.objectives else {}
     if clash := [name for name in fixed if name in asked and settings[name] != fixed[name]]:

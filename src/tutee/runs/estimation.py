@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -41,7 +42,8 @@ def evaluate_on_data(
     if chosen not in (None, *ESTIMATORS):
         raise InputError(f"method cannot be {method!r}. Choose from: {listing(ESTIMATORS)}.")
     task = policy.task(env, env_args) if env is not None or policy.has_environment else None
-    data = source if policy.command == "offline" and source is policy.run.data else _prepared(source, policy, task)
+    stored = policy.command == "offline" and source is policy.run.data
+    data: Dataset = source if stored else _prepared(source, policy, task)
     limit = task.time_limit if task and data.lengths.max() > 1 else None
     data, counted = _within(data, horizon or limit)
     horizon = min(horizon or limit or int(data.lengths.max()), LONGEST_HORIZON)
@@ -59,24 +61,27 @@ def evaluate_on_data(
 
 def _prepared(source: Any, policy: Policy, task: Task | None) -> Dataset:
     """As `offline` would have stored it."""
-    try:
-        data = read(source, **policy.run.plan.columns)  # type: ignore[arg-type]
-    except InputError:  # it is not laid out like the run's own data
-        data = read(source)
-    data = fitted(data, task, policy)
+    data = fitted(source if isinstance(source, Dataset) else _read_like(source, policy.run.plan.columns), task, policy)
     if data.rewards is not None:
         data = settled(data, policy.run.plan.settings.get("discount") == 0, task.time_limit if task else None)
     return encoded_data(data, policy.encoder) if policy.encoder else data
 
 
+def _read_like(source: Any, columns: dict[str, Any]) -> Dataset:
+    """By the columns of the run's own data, or failing that by conventional names."""
+    try:
+        return read(source, **columns)
+    except InputError:
+        with suppress(InputError):
+            return read(source)
+        raise
+
+
 def _weighted(data: Dataset, weights: dict[str, float]) -> Dataset:
-    """Objectives match by name if they can, and else by their order."""
     if data.objective_rewards is None or len(data.objectives) != len(weights):
         raise InputError(f"{data.name} needs a reward column for each of: {listing(weights)}. Name them with --reward.")
-    ordered = [weights[name] for name in (data.objectives if set(data.objectives) == set(weights) else weights)]
-    return replace(
-        data, rewards=data.objective_rewards @ np.array(ordered, np.float32), objectives=(), objective_rewards=None
-    )
+    rewards = data.objective_rewards @ np.array(list(weights.values()), np.float32)
+    return replace(data, rewards=rewards, objectives=(), objective_rewards=None)
 
 
 def _within(data: Dataset, horizon: int | None) -> tuple[Dataset, np.ndarray]:

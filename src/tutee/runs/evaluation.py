@@ -17,7 +17,7 @@ from tutee.core.seeds import derived, generator
 from tutee.core.settings import Count, Whole, checked
 from tutee.core.spaces import row_dtype, width
 from tutee.core.types import Env
-from tutee.core.weights import Weights
+from tutee.core.weights import Weights, matched_order
 from tutee.data.conform import with_spaces
 from tutee.data.dataset import Dataset, Source, objective_fields
 from tutee.data.writing import writer_for
@@ -81,11 +81,17 @@ def evaluate(
     } | details
 
 
+def _names(policy: Policy, task: Task) -> list[str]:
+    """The objectives in the task's order, under the policy's names for them."""
+    own = list(policy.objectives or task.objectives)
+    return [own[index] for index in matched_order(own, task.objectives)]
+
+
 def _scored(returns: np.ndarray, policy: Policy, task: Task) -> tuple[np.ndarray, dict[str, Any]]:
     """Each episode's return, and what else there is to say where the reward is a vector."""
     if not task.objectives:
         return returns, {}
-    weights = policy.weights or dict.fromkeys(task.objectives, 1 / len(task.objectives))
+    weights = {name: policy.weights.get(name, 1 / len(task.objectives)) for name in _names(policy, task)}
     columns = dict(zip([*weights, *SIGNALS], returns.T, strict=True))
     measures = {name: columns[name] for name in ("success", "spl") if np.isfinite(columns[name]).all()}
     each = dict(zip(weights, returns.T, strict=False))
@@ -128,7 +134,7 @@ def record(
     )
     with closing(_open(task, episodes, seed)) as copies:
         steps = episode_loop.record(copies, policy.actor(), episodes, generator(seed, "actions") if drawn else None)
-    rewards, names = steps.reward.astype(np.float32), policy.objectives or task.objectives
+    rewards, names = steps.reward.astype(np.float32), _names(policy, task)
     data = Dataset(
         observations=steps.observation,
         actions=to_rows(task.action_space, from_rows(task.action_space, steps.action)).astype(np.float32),

@@ -12,9 +12,9 @@ import msgspec
 
 from tutee.core.errors import InputError, listing
 from tutee.core.settings import Whole, checked, flat, override
-from tutee.core.weights import named_objectives
+from tutee.core.weights import matched_order, named_objectives
 from tutee.data.conform import conform
-from tutee.data.dataset import Dataset
+from tutee.data.dataset import Dataset, objective_fields
 from tutee.data.reading import read
 from tutee.data.states import tabular_view
 from tutee.envs.source import EnvLike, EnvSource
@@ -71,6 +71,10 @@ def plan_run(
         raise InputError(f"{needs} needs an environment. Name one with --env.")
 
     task = None if env is None else Task(EnvSource(env, env_args))
+    if task and task.objectives and (target is not None or (recipe.online and command == "imitate")):
+        raise InputError(
+            f"{'--target-return' if target is not None else algo} needs a task whose reward is one number."
+        )
     if task and parent:
         task = task.seen_by(parent.observation_space, parent.action_space)
     data = None if command == "train" else fitted(read(source), task, parent)
@@ -131,6 +135,11 @@ def encoded_data(data: Dataset, encoder: PretrainedEncoder) -> Dataset:
 def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
     if owner := parent or task:
         data = conform(data, owner.observation_space, owner.action_space, owner.name, task.time_limit if task else None)
+        if data.objective_rewards is not None:
+            order = matched_order(data.objectives, owner.objectives)
+            data = replace(
+                data, **objective_fields(np.take(data.objectives, order).tolist(), data.objective_rewards[:, order])
+            )
     for warning in data.warnings:
         log.warning(warning)
     return data
