@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 import tutee
 
-SEEDS = range(3)
+SEEDS = range(2)
 RANGES = {"Pendulum-v1": (-1230, -150), "CartPole-v1": (22, 500), "Hopper-v5": (15, 3336)}  # random and expert
 CLEARLY = 0.2  # of that range above the logged return
 

@@ -50,7 +50,7 @@ for toy, (*maps, sweep) in zip(TOYS, rows, strict=True):
     sweep.plot(WIDTHS, [[one["length"] for one in runs(toy, "ppl", {"w": w})] for w in WIDTHS], "o-")
     sweep.set(title="PPL by w", xticks=WIDTHS, ylabel="Steps to the goal")
 figure.savefig(Path(__file__).parents[1] / "docs" / "transport.png", dpi=80)
-cases = METHODS | {f"PPL, w = {w}": ("ppl", {"w": w}) for w in WIDTHS if w != 8}
+cases = METHODS | {"IQL, the default": ("iql", {})} | {f"PPL, w = {w}": ("ppl", {"w": w}) for w in WIDTHS if w != 8}
 table(
     ["Steps to the goal", *TOYS],
     ([title, *(each(runs(toy, *method), "length", ".1f") for toy in TOYS)] for title, method in cases.items()),

@@ -44,13 +44,16 @@ def in_order(data: Dataset) -> bool:
     return bool(np.isclose(data.next_observations[rows], data.observations[rows + 1], 1e-3, 1e-3).all(1).mean() > 0.5)
 
 
-def best_rows(data: Dataset, among: np.ndarray, share: float) -> np.ndarray:
-    """Which rows lie in the highest-scoring episodes that make up `share` of the rows `among`."""
+def best_rows(data: Dataset, among: np.ndarray, share: float, strictly: bool = False) -> np.ndarray:
+    """Which rows lie in the highest-scoring episodes that make up `share` of the rows `among`.
+
+    Where successes are rarer than that, the bar is the return that most episodes share, and nearly all
+    rows pass. That leaves a critic free to join the pieces; `strictly` keeps the successes alone.
+    """
     returns = np.repeat(data.returns, data.lengths)  # type: ignore[arg-type]
     bar = np.quantile(returns[among], 1 - share, method="lower")
     above, level = among & (returns > bar), among & (returns >= bar)
-    # Where successes are rare, the bar is the return that most episodes share.
-    return above if above.any() and level.sum() > (1 + share) / 2 * among.sum() else level
+    return above if strictly and above.any() and level.sum() > (1 + share) / 2 * among.sum() else level
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 import msgspec
+import numpy as np
 
 from tutee.core.errors import InputError, listing
 from tutee.core.settings import Whole, checked, flat, override

@@ -53,7 +53,7 @@ def _learn(actor: type, freezes_critic: bool, job: Job) -> tuple[Loop, Judge]:
 
 def _clone_best(job: Job) -> tuple[Loop, Judge]:
     cloning = job.parts[Cloning]
-    best = best_rows(job.data, training_rows(job.data, cloning.held_out, job.seed), job.parts[Best].best_share)
+    best = best_rows(job.data, training_rows(job.data, cloning.held_out, job.seed), job.parts[Best].best_share, True)
     split = Split(job.data, job.network, cloning, job.seed, best)
     return OfflineLoop(Cloner(job.network, cloning), job.policy, job.seed, split.draw), _no_verdict
 
