@@ -209,7 +209,7 @@ def test_an_update_is_traced_once(car_demos, monkeypatch, algo, learner):
     assert len(traces) == 1
 
 
-@pytest.mark.parametrize("name", ["bc", "gail"])
+@pytest.mark.parametrize("name", ["bc", "gail", "iql"])
 def test_runs_of_the_first_format_open_and_resume(tmp_path, name):
     stored = Path(__file__).parent / "fixtures" / "format-1"
     policy = tutee.load(shutil.copytree(stored / name, tmp_path / name))
