@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 TARGETS = {"Hopper": 3170, "HalfCheetah": 3410, "Walker2d": 4320, "Ant": 3830}
+REFERENCE = {"Hopper": (15, 3336), "HalfCheetah": (-295, 3608), "Walker2d": (0, 4544)}  # random and expert returns
 EVALUATION_SEED = 1000
 
 
@@ -38,6 +39,11 @@ def run(*line: Any, **variables: Any) -> Finished:
 def tutee(*arguments: Any, **variables: Any) -> dict[str, Any]:
     finished = run(sys.executable, "-m", "tutee", *arguments, "--json", **variables)
     return json.loads(finished.output) | {"process_seconds": finished.seconds, "megabytes": finished.megabytes}
+
+
+def normalised(task: str, value: float) -> float:
+    random, expert = REFERENCE[task]
+    return (value - random) / (expert - random)
 
 
 def env_options(task: str) -> list[str]:

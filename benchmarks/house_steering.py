@@ -7,7 +7,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from harness import EVALUATION_SEED, Bench, table
+from harness import Bench, table
 from PIL import Image, ImageDraw
 
 import tutee
@@ -15,7 +15,7 @@ from tutee.houses.navigation import DONE, DOWN, LEFT, MOVE, RIGHT, UP
 from tutee.houses.sight import RAYS
 from tutee.runs.replay import last_frame
 
-EPISODES, TASK = 500, "tutee/ObjectNav-v0"
+EPISODES, SEED, TASK = 500, 2000, "tutee/ObjectNav-v0"
 PICTURE_SEED = 3
 
 bench, rng, policy = Bench(__doc__), np.random.default_rng(0), tutee.load("house")
@@ -54,7 +54,7 @@ def explorer(seen: dict) -> np.ndarray:
 
 def scripted(controller: Callable[[dict], np.ndarray]) -> dict[str, float]:
     env = gym.make_vec(TASK, EPISODES, scenes=EPISODES, split="unseen")
-    seen, going, totals = env.reset(seed=EVALUATION_SEED)[0], np.ones(EPISODES, bool), np.zeros(3)
+    seen, going, totals = env.reset(seed=SEED)[0], np.ones(EPISODES, bool), np.zeros(3)
     shortest = float(env.unwrapped.states.record.mean())
     while going.any():
         seen, _, terminated, truncated, info = env.step(controller(seen))
@@ -64,7 +64,7 @@ def scripted(controller: Callable[[dict], np.ndarray]) -> dict[str, float]:
 
 
 def scored(weights: list[float], env_args: dict | None = None) -> dict:
-    result = tutee.evaluate(policy, episodes=EPISODES, seed=EVALUATION_SEED, weights=weights, env_args=env_args)
+    result = tutee.evaluate(policy, episodes=EPISODES, seed=SEED, weights=weights, env_args=env_args)
     return result | {"returns": None}
 
 

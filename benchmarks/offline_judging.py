@@ -60,3 +60,13 @@ header = [
     "Clearly better, called so",
 ]
 table(header, [row(env_id, seed) for seed in SEEDS for env_id in RANGES])
+
+
+def both_estimators() -> list[list[str]]:
+    log = tutee.read(noisy_log("Pendulum-v1", None, [1], 100_000, 0))
+    policy = tutee.offline(log, "Pendulum-v1", progress=False)
+    results = [tutee.evaluate(policy, data=log, method=method) for method in ("model", "fitted-q")]
+    return [[one["method"], "{:.0f} ({:.0f} to {:.0f})".format(one["estimate"], *one["interval"])] for one in results]
+
+
+table(["The default's policy on Pendulum, seed 0", "Estimate"], bench.once("estimators", both_estimators))

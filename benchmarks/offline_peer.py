@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import Bench, run, table
+from harness import Bench, normalised, run, table
 
 UPDATES = 30_000
 TASKS, KINDS, METHODS = ("Hopper", "HalfCheetah", "Walker2d"), ("mixed", "medium-expert"), ("td3bc", "iql")
@@ -25,4 +25,5 @@ scores = {
     for kind in KINDS
     for task in TASKS
 }
-table(["Log", *METHODS], ([" ".join(log), *returns] for log, returns in scores.items()))
+rows = ([f"{task} {kind}", *(f"{normalised(task, one):.2f}" for one in own)] for (task, kind), own in scores.items())
+table(["Log", *METHODS], rows)

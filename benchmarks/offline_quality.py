@@ -4,14 +4,13 @@ A score is (return − random) / (expert − random) over 20 fresh episodes of t
 """
 
 import numpy as np
-from harness import EVALUATION_SEED, Bench, each, table
+from harness import EVALUATION_SEED, REFERENCE, Bench, each, normalised, table
 from judged_cases import noisy_log
 
 import tutee
 
 SEEDS = range(3)
 METHODS = ("iql", "best-bc", "ppl", "ppl-r", "ppl-cql", "rebrac", "td3bc", "cql")
-REFERENCE = {"Hopper": (15, 3336), "HalfCheetah": (-295, 3608), "Walker2d": (0, 4544)}  # random and expert
 LOGS = [(task, kind) for kind in ("mixed", "medium-expert") for task in REFERENCE]
 MEDIUM = [(task, "medium") for task in REFERENCE]
 
@@ -19,13 +18,10 @@ bench = Bench(__doc__)
 
 
 def locomotion(task: str, kind: str, method: str, seed: int) -> dict[str, float]:
-    log, (random, expert) = tutee.read(bench.dataset(task, kind, seed)), REFERENCE[task]
+    log = tutee.read(bench.dataset(task, kind, seed))
     policy = tutee.offline(log, algo=method, seed=seed, progress=False)
     returned = tutee.evaluate(policy, f"{task}-v5", seed=EVALUATION_SEED)["mean_return"]
-    return {
-        name: (value - random) / (expert - random)
-        for name, value in {"score": returned, "logged": log.returns.mean()}.items()
-    }
+    return {"score": normalised(task, returned), "logged": normalised(task, log.returns.mean())}
 
 
 def pendulum(method: str, seed: int) -> dict[str, float | str | None]:

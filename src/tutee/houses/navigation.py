@@ -37,14 +37,14 @@ OBJECTIVES = {
     },
 }
 
-# What one unit of each objective is. At these, a weight of 0.5 changes the behaviour without ending the search.
+# What one unit of each objective is. These are set against the reward for success, which no weight changes.
 SCALES = {
     "time_efficiency": 0.04,
-    "path_efficiency": 0.25,
+    "path_efficiency": 0.18,
     "distance": 0.25,
-    "house_exploration": 0.2,
-    "object_exploration": 0.08,
-    "safety": 0.4,
+    "house_exploration": 0.23,
+    "object_exploration": 0.04,
+    "safety": 0.15,
 }
 
 

@@ -1,7 +1,6 @@
 """A policy's return in models that were fitted to the log.
 
-Over hundreds of steps the errors of fitted Q add up faster than those of a one-step model, which is
-plain regression.
+Fitted Q needs a backup for each step of the horizon, and their errors add up. A one-step model is plain regression.
 """
 
 from dataclasses import replace
