@@ -50,7 +50,12 @@ class Memory:
 
 
 def first_policy(
-    parts: dict[type, Any], spaces: tuple[Space, Space], data: Dataset | None, seed: int, noise: Noise, objectives: int
+    parts: dict[type, Any],
+    spaces: tuple[Space, Space],
+    data: Dataset | None,
+    seed: int,
+    noise: Noise = "fixed",
+    objectives: int = 0,
 ) -> tuple[Network, Tree]:
     shape, human = parts[Architecture], parts.get(HumanData, HumanData(modes=1))
     observation_space, action_space = spaces
