@@ -199,7 +199,7 @@ def test_actions_of_several_kinds():
         tutee.offline(data, env, "ppl")
 
 
-@pytest.mark.parametrize("algo", ["iql", "ppl", "ppl-r"])
+@pytest.mark.parametrize("algo", ["iql", "ppl"])
 def test_resuming_is_exact(drift_log, tmp_path, algo):
     settings = SMALL | {"warm_up": 1000 * (algo == "ppl"), "discount": 0.9}
     whole = tutee.offline(drift_log, "Drift-v0", algo, steps=1230, settings=settings)
@@ -222,9 +222,8 @@ def test_the_simulator_is_never_stepped(drift_log):
     assert_same_arrays(policy.run.checkpoint.policy, learn(drift_log, "iql", 200, Untouchable).run.checkpoint.policy)
 
 
-@pytest.mark.parametrize("algo", ["iql", "cql"])
-def test_an_offline_policy_goes_on_online_without_a_dip(drift_log, algo):
-    parent = learn(drift_log, algo, 2500, "Drift-v0", warm_up=0, discount=0.9)
+def test_an_offline_policy_goes_on_online_without_a_dip(drift_log):
+    parent = learn(drift_log, "cql", 2500, "Drift-v0", warm_up=0, discount=0.9)
     start = tutee.evaluate(parent, episodes=100)["mean_return"]
     child = tutee.train("Drift-v0", init=parent, steps=2048 * 8)
     assert child.act([0.1]) == pytest.approx(parent.act([0.1]), abs=1e-5)

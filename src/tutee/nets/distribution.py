@@ -27,7 +27,7 @@ def _layout(space: Space) -> tuple[np.ndarray, tuple[tuple[Choice, slice], ...]]
     return np.flatnonzero(real_columns(space)), tuple((part, span) for _, part, span in choice_leaves(space))
 
 
-def head_size(space: Space, modes: int, noise: Noise) -> int:
+def head_size(space: Space, modes: int, noise: Noise = "fixed") -> int:
     reals, options = _layout(space)
     numbers = modes * len(reals) * (1 if noise == "fixed" else 2)
     return numbers + (modes if modes > 1 else 0) + sum(len(part.values) for part, _ in options)
@@ -46,7 +46,9 @@ class Distribution:
     squashed: bool
 
     @classmethod
-    def from_head(cls, space: Space, scaling: Tree, head: Array, log_std: Array, noise: Noise) -> "Distribution":
+    def from_head(
+        cls, space: Space, scaling: Tree, head: Array, log_std: Array, noise: Noise = "fixed"
+    ) -> "Distribution":
         modes, reals = log_std.shape
         means = head[:, : modes * reals].reshape((-1, modes, reals)) if reals else None
         start, mode_logits, logits = modes * reals, None, []
