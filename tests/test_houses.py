@@ -36,7 +36,7 @@ def walk(house, actions, task="ObjectNav"):
     scene = make_scene(house, np.random.default_rng(0), task == "ObjectNav", 24)
     scene = scene._replace(starts=np.tile(np.int32([1, 3]), (16, 1)), farthest=np.full(16, 4.75, np.float32))
     scenes = jax.tree.map(lambda array: jax.numpy.asarray(array)[None], scene)
-    state, outcomes = navigation.begin(scenes, jax.random.key(0))._replace(heading=np.int32(0)), []
+    state, outcomes = navigation.begin(scenes, *np.zeros(3, np.int32)), []
     for action in [MOVE, *actions]:
         state, outcome = step(task, scenes, state, action)
         outcomes.append(outcome)

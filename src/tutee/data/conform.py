@@ -36,7 +36,7 @@ def conform(data: Dataset, observation_space: Space, action_space: Space, owner:
     _check_observations(data, owner)
     if limit is None:
         return data
-    at_limit = (np.arange(len(data)) - np.repeat(data.starts, data.lengths) + 1) % limit == 0
+    at_limit = (data.ages + 1) % limit == 0
     timed_out = at_limit & (data.terminated | (not data.marks_timeouts))
     return replace(data, terminated=data.terminated & ~timed_out, truncated=data.truncated | timed_out)
 

@@ -89,6 +89,11 @@ class Dataset:
     def lengths(self) -> np.ndarray:
         return self.ends - self.starts + 1
 
+    @cached_property
+    def ages(self) -> np.ndarray:
+        """Each row's step in its episode, from 0."""
+        return np.arange(len(self)) - np.repeat(self.starts, self.lengths)
+
     @property
     def returns(self) -> np.ndarray | None:
         return None if self.rewards is None else np.add.reduceat(self.rewards, self.starts, dtype=float)

@@ -74,8 +74,7 @@ def _arrow(data: Dataset) -> Any:
     """A column for each number; images and other arrays of several axes stay whole."""
     import pyarrow as pa
 
-    rows = np.arange(len(data))
-    columns = {"episode": data.episode_of(rows), "step": rows - np.repeat(data.starts, data.lengths)}
+    columns = {"episode": data.episode_of(np.arange(len(data))), "step": data.ages}
     keys = ("observation", "action", "reward", "next_observation", "terminated", "truncated")
     for name, array in flattened(dict(zip(keys, _values(data).values(), strict=True))).items():
         if array.ndim > 2 and array.size > 64 * len(array):

@@ -11,19 +11,18 @@ from tutee.core.gym_spaces import from_gymnasium
 from tutee.core.rows import from_rows, to_rows
 from tutee.core.seeds import derived
 from tutee.core.spaces import Group, row_dtype, width
-from tutee.envs.objectives import SIGNALS, find_objectives, with_signals
+from tutee.envs.objectives import SIGNALS, with_signals
 
 
 class Copies:
     """Every episode is seeded by its copy and its number, so any episode can be started again."""
 
-    def __init__(self, envs: Sequence[gym.Env], seed: int) -> None:
+    def __init__(self, envs: Sequence[gym.Env], seed: int, objectives: int = 0) -> None:
         if len({id(env.unwrapped) for env in envs}) < len(envs):
             raise InputError("The env function returned the same environment twice. It must make a new one.")
-        self.envs, self.seed = envs, seed
+        self.envs, self.seed, self.objectives = envs, seed, objectives
         self.observation_space = from_gymnasium(envs[0].observation_space)
         self.action_space = from_gymnasium(envs[0].action_space)
-        self.objectives = len(find_objectives(envs[0]))
         self._dtype = row_dtype(self.observation_space)
 
     def reset(self, ids: np.ndarray, episodes: np.ndarray) -> np.ndarray:

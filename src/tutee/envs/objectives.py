@@ -21,8 +21,8 @@ _MO_GYMNASIUM = {  # which leaves its objectives unnamed
 }
 
 
-def find_objectives(env: Any) -> dict[str, str]:
-    """Each one's description by its name, or nothing for an environment whose reward is one number."""
+def declared_objectives(env: Any) -> dict[str, str]:
+    """Each one's description by its name, or nothing for an environment that has no vector `reward_space`."""
     if not hasattr(env, "has_wrapper_attr"):  # a vector environment
         space, names = (getattr(env.unwrapped, name, None) for name in ("reward_space", "objectives"))
     else:
@@ -32,6 +32,13 @@ def find_objectives(env: Any) -> dict[str, str]:
     count = int(np.prod(getattr(space, "shape", ())))
     names = names or _MO_GYMNASIUM.get(str(getattr(env.spec, "id", "")).rpartition("-v")[0])
     return named_objectives(names or [f"objective_{index}" for index in range(count)], count) if count > 1 else {}
+
+
+def pays_a_vector(env: Any) -> bool:
+    """Found by taking a step: a wrapper that sums the objectives leaves `reward_space` as it was."""
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    return np.size(env.step(env.action_space.sample())[1]) > getattr(env, "num_envs", 1)
 
 
 def with_signals(reward: Any, info: dict[str, Any]) -> np.ndarray:

@@ -67,7 +67,8 @@ class EnvSource:
 
 def _register_more(name: str) -> None:
     """An id that Gymnasium lacks may be one of MO-Gymnasium's, which all are in lower case."""
-    if name.islower() and ":" not in name:
+    mistyped = name.partition("-v")[0] in {known.partition("-v")[0].lower() for known in gym.registry}
+    if name.islower() and ":" not in name and not mistyped:
         require("mo_gymnasium", "morl")
 
 

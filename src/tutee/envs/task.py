@@ -3,7 +3,7 @@
 import copy
 from contextlib import closing
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import gymnasium as gym
@@ -16,7 +16,7 @@ from tutee.core.spaces import Choice, Space, choice_leaves, leaves
 from tutee.core.types import Env
 from tutee.envs.copies import Copies
 from tutee.envs.episodic import Episodic
-from tutee.envs.objectives import find_objectives
+from tutee.envs.objectives import declared_objectives, pays_a_vector
 from tutee.envs.pool import open_pool
 from tutee.envs.source import EnvSource, time_limit
 from tutee.envs.vector import Vector
@@ -39,9 +39,17 @@ class Task:
         if any(space is None for space in self.gym_spaces):
             raise InputError(f"{self.name} must set both observation_space and action_space.")
         self.observation_space, self.action_space = map(from_gymnasium, self.gym_spaces)
-        self.objectives = find_objectives(env)
+        self.declared_objectives = declared_objectives(env)
         self.is_house = str(getattr(env.spec, "vector_entry_point", "")).startswith("tutee.houses.")
         self.views: tuple[View, ...] = ()
+
+    @cached_property
+    def objectives(self) -> dict[str, str]:
+        """Those that a step really pays. Unlike `declared_objectives`, this may step the environment."""
+        if not self.declared_objectives or self.is_house:
+            return self.declared_objectives
+        with closing(self.source.make()) as env:
+            return self.declared_objectives if pays_a_vector(env) else {}
 
     def open(self, count: int, seed: int, *, tuned: bool, staggered: bool = False) -> Env:
         """`count` copies, through EnvPool if `tuned` and it has the task. A vector environment keeps its own."""
@@ -53,7 +61,7 @@ class Task:
             } | self.source.options
             return self.viewed(Vector(gym.make_vec(self.reference.spec.id, count, **options), seed))
         pool = open_pool(self.source, self.reference, count, seed) if tuned else None
-        simulator = pool or Copies([self.source.make() for _ in range(count)], seed)
+        simulator = pool or Copies([self.source.make() for _ in range(count)], seed, len(self.objectives))
         spread = (self.time_limit or USUAL_EPISODE) * np.arange(count) // count
         return self.viewed(Episodic(simulator, spread * staggered, self.time_limit or LONGEST_EPISODE))
 

@@ -22,7 +22,7 @@ from tutee.houses.generation import MOST_ROOMS, SIDE, generate_house
 from tutee.houses.house import OTHER, TARGETS
 from tutee.houses.navigation import ACTIONS, OBJECTIVES, RINGS, SCALES, TURNS, Outcome, State
 from tutee.houses.procthor import HouseFolder
-from tutee.houses.scenes import Scene, make_scene
+from tutee.houses.scenes import STARTS, Scene, make_scene
 from tutee.houses.sight import RAYS
 
 HOUSES_IN_A_SPLIT, ATTEMPTS = 1 << 20, 50
@@ -49,16 +49,17 @@ class Houses:
                 return scene
         raise InputError(f"None of {ATTEMPTS} houses had a target that can be reached. Use houses with more objects.")
 
-    def bank(self, rng: np.random.Generator, count: int) -> Scene:
-        def stacked(*arrays: np.ndarray) -> Array:
-            shape = np.max([array.shape for array in arrays], axis=0)
-            fitted = (
-                one if (one.shape == shape).all() else np.pad(one, [(0, gap) for gap in shape - one.shape], "edge")
-                for one in arrays
-            )
-            return jax.device_put(np.stack(list(fitted)))
 
-        return jax.tree.map(stacked, *(self.draw(rng) for _ in range(count)))
+def _bank(scenes: list[Scene]) -> Scene:
+    def stacked(*arrays: np.ndarray) -> Array:
+        shape = np.max([array.shape for array in arrays], axis=0)
+        fitted = (
+            one if (one.shape == shape).all() else np.pad(one, [(0, gap) for gap in shape - one.shape], "edge")
+            for one in arrays
+        )
+        return jax.device_put(np.stack(list(fitted)))
+
+    return jax.tree.map(stacked, *scenes)
 
 
 def _observation_space(task: str) -> spaces.Dict:
@@ -76,15 +77,15 @@ def _observation_space(task: str) -> spaces.Dict:
 
 @partial(jax.jit, static_argnums=0, donate_argnums=2)
 def _advance(
-    task: str, scenes: Scene, states: State, actions: Array, ended: Array, seeds: Array
+    task: str, scenes: Scene, states: State, actions: Array, ended: Array, beginnings: Array
 ) -> tuple[State, Outcome]:
     """Copies that have `ended` begin again, and ignore their action."""
 
-    def one(state: State, action: Array, restart: Array, seed: Array) -> tuple[State, Outcome]:
-        fresh = navigation.begin(scenes, jax.random.key(seed))
+    def one(state: State, action: Array, restart: Array, beginning: Array) -> tuple[State, Outcome]:
+        fresh = navigation.begin(scenes, *beginning)
         return navigation.step(task, scenes, jax.tree.map(partial(jax.lax.select, restart), fresh, state), action)
 
-    return jax.vmap(one)(states, actions, ended, seeds)
+    return jax.vmap(one)(states, actions, ended, beginnings)
 
 
 class HouseVectorEnv(gym.vector.VectorEnv):
@@ -105,20 +106,36 @@ class HouseVectorEnv(gym.vector.VectorEnv):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.scenes: Any = None
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        if seed is not None or self.scenes is None:
-            self.scenes = self.houses.bank(self.np_random, self._count)
-        shapes = jax.eval_shape(navigation.begin, self.scenes, jax.random.key(0))
-        self.states = jax.tree.map(lambda one: jax.numpy.zeros((self.num_envs, *one.shape), one.dtype), shapes)
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """With a list of seeds, each copy starts as a single environment does with its own."""
+        if isinstance(seed, list):
+            super().reset(seed=seed[0])
+            distinct, scenes = np.unique(seed, return_inverse=True)
+            rngs = list(map(np.random.default_rng, distinct))
+            self.scenes = _bank([self.houses.draw(rng) for rng in rngs])
+            beginnings = np.column_stack([scenes, np.take([rng.integers([STARTS, TURNS]) for rng in rngs], scenes, 0)])
+        else:
+            super().reset(seed=seed)
+            if seed is not None or self.scenes is None:
+                self.scenes = _bank([self.houses.draw(self.np_random) for _ in range(self._count)])
+            beginnings = self._beginnings()
+        shapes = jax.eval_shape(navigation.begin, self.scenes, *np.zeros(3, np.int32))
+        self.states = jax.tree.map(lambda one: jax.device_put(np.zeros((self.num_envs, *one.shape), one.dtype)), shapes)
         self._ended = np.ones(self.num_envs, bool)
-        return self.step(np.zeros(self.num_envs, int))[0], {}
+        return self._step(np.zeros(self.num_envs, int), beginnings)[0], {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if not self.action_space.contains(actions := np.asarray(actions)):
             raise InputError(f"An action is a whole number from 0 to {len(ACTIONS) - 1}, one for each copy.")
-        seeds = self.np_random.integers(2**32, size=self.num_envs, dtype=np.uint32)
-        self.states, outcome = _advance(self.task, self.scenes, self.states, np.int32(actions), self._ended, seeds)
+        return self._step(actions, self._beginnings())
+
+    def _beginnings(self) -> np.ndarray:
+        """A scene, a start and a heading for each copy, in case it needs them."""
+        return self.np_random.integers([len(self.scenes.goal), STARTS, TURNS], size=(self.num_envs, 3))
+
+    def _step(self, actions: np.ndarray, beginnings: np.ndarray) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        inputs = np.int32(actions), self._ended, np.int32(beginnings)
+        self.states, outcome = _advance(self.task, self.scenes, self.states, *inputs)
         observation, objectives, task_reward, terminated, truncated, success, spl = on_host(outcome)
         self._ended = terminated | truncated
         parts: Any = self.single_observation_space
@@ -146,7 +163,7 @@ class HouseEnv(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        observation = self._copy.reset(seed=int(self.np_random.integers(2**62)))[0]
+        observation = self._copy.reset(seed=[int(self.np_random.integers(2**62)) if seed is None else seed])[0]
         self.path = [np.array(self._copy.states.place)[0]]
         return _first(observation), {}
 

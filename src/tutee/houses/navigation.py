@@ -8,7 +8,7 @@ import numpy as np
 
 from tutee.core.types import Array
 from tutee.houses.house import CELL, NOTHING
-from tutee.houses.scenes import MOST_THINGS, REACH, STARTS, Scene
+from tutee.houses.scenes import MOST_THINGS, REACH, Scene
 from tutee.houses.sight import BEARINGS, RANGE, View, look
 
 ACTIONS = ("MoveAhead", "RotateLeft", "RotateRight", "LookUp", "LookDown", "Done")
@@ -18,9 +18,9 @@ SUCCESS_REWARD, TIME_COST, CELL_REWARD, THINGS_REWARD, CROWDING_COST = 10.0, 0.0
 TRAVEL_COST = 0.25  # for each metre; without it, a direct and a wandering success would earn the same
 PATCH, FAMILIAR = 1.0, 8  # the agent's own map: squares of this side, and the steps after which one is fully known
 RINGS = np.array([1, 2, 3], np.float32)
-_TIME = "Finish in as few steps as possible."
-_EXPLORATION = "Walk over as much of the house's floor as possible."
-_SAFETY = "Keep well away from walls and furniture."
+_TIME = "Finish quickly, in as little time as possible."
+_EXPLORATION = "Explore the house, covering as much of its rooms and floor as possible."
+_SAFETY = "Move carefully and keep away from walls and furniture, so that nothing is hit or disturbed."
 OBJECTIVES = {
     "ObjectNav": {
         "time_efficiency": _TIME,
@@ -39,12 +39,12 @@ OBJECTIVES = {
 
 # What one unit of each objective is. These are set against the reward for success, which no weight changes.
 SCALES = {
-    "time_efficiency": 0.04,
-    "path_efficiency": 0.18,
+    "time_efficiency": 0.033,
+    "path_efficiency": 0.12,
     "distance": 0.25,
-    "house_exploration": 0.23,
-    "object_exploration": 0.04,
-    "safety": 0.15,
+    "house_exploration": 0.19,
+    "object_exploration": 0.026,
+    "safety": 0.043,
 }
 
 
@@ -74,10 +74,9 @@ class Outcome(NamedTuple):
     spl: Array  # success, times the shortest path over the one taken
 
 
-def begin(scenes: Scene, key: Array) -> State:
+def begin(scenes: Scene, scene: Array, start: Array, heading: Array) -> State:
     """A state that has not yet looked around: `step` it with no action."""
-    count, side = scenes.cells.shape[:2]
-    scene, start, heading = jax.random.randint(key, (3,), 0, jnp.array([count, STARTS, TURNS]))
+    side = scenes.cells.shape[1]
     cell, squares = scenes.starts[scene, start], int(np.ceil(side * CELL / PATCH))
     return State(
         scene=scene,

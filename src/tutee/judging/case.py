@@ -74,14 +74,9 @@ class Case:
     def timed_space(self, space: Space) -> Space:
         return Group("tuple", ("0", "1"), (space, Box((2,)))) if self.is_clocked else space
 
-    @cached_property
-    def ages(self) -> np.ndarray:
-        """Each row's step in its episode."""
-        return np.arange(len(self.data)) - np.repeat(self.data.starts, self.data.lengths)
-
     def steps(self, log: Log, rows: np.ndarray) -> Transitions:
         """With the rewards as they were logged."""
-        steps, ages = log.transitions(rows), self.ages[rows]
+        steps, ages = log.transitions(rows), self.data.ages[rows]
         seen, following = self.timed(steps.observation, ages), self.timed(steps.next_observation, ages + 1)
         return steps._replace(observation=seen, next_observation=following, reward=np.asarray(self.data.rewards)[rows])
 

@@ -73,7 +73,7 @@ class FittedQ:
 
     def __call__(self, rows: np.ndarray, actions: np.ndarray, steps_left: np.ndarray) -> np.ndarray:
         def values(part: np.ndarray) -> np.ndarray:
-            seen = self.case.timed(self.case.data.observations[rows[part]], self.case.ages[rows[part]])
+            seen = self.case.timed(self.case.data.observations[rows[part]], self.case.data.ages[rows[part]])
             return self._backup.values(self._weights, self._fixed, seen, actions[part])
 
         table = np.pad(self.case.in_blocks(values, len(rows)).clip(*self._fixed["limits"]), ((0, 0), (1, 1)))

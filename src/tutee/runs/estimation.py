@@ -92,7 +92,7 @@ def _within(data: Dataset, horizon: int | None) -> tuple[Dataset, np.ndarray]:
     sizes = block_sizes(data)
     is_stream, cut = len(sizes) != data.episodes, data.truncated.copy()
     if horizon:
-        cut |= (np.arange(len(data)) - np.repeat(data.starts, data.lengths) + 1) % horizon == 0
+        cut |= (data.ages + 1) % horizon == 0
     if is_stream and (not horizon or horizon > sizes.max()):
         cut[np.cumsum(sizes) - 1] = True
     pieces = replace(data, truncated=cut & ~data.terminated)

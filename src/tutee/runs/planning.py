@@ -72,7 +72,7 @@ def plan_run(
         raise InputError(f"{needs} needs an environment. Name one with --env.")
 
     task = None if env is None else Task(EnvSource(env, env_args))
-    if task and task.objectives and (target is not None or (recipe.online and command == "imitate")):
+    if task and (target is not None or (recipe.online and command == "imitate")) and task.objectives:
         raise InputError(
             f"{'--target-return' if target is not None else algo} needs a task whose reward is one number."
         )
@@ -137,7 +137,7 @@ def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
     if owner := parent or task:
         data = conform(data, owner.observation_space, owner.action_space, owner.name, task.time_limit if task else None)
         if data.objective_rewards is not None:
-            order = matched_order(data.objectives, owner.objectives)
+            order = matched_order(data.objectives, owner.declared_objectives if isinstance(owner, Task) else owner.objectives)
             data = replace(
                 data, **objective_fields(np.take(data.objectives, order).tolist(), data.objective_rewards[:, order])
             )
@@ -164,8 +164,8 @@ def _objectives(
         return {}
     if not offered and data is None:
         raise InputError("promptable needs a reward that is a vector, with a reward_space as in MO-Gymnasium. Use ppo.")
-    if task and len(task.objectives) == len(offered) and all(name.startswith("objective_") for name in offered):
-        offered = task.objectives
+    if task and len(task.declared_objectives) == len(offered) and all(one.startswith("objective_") for one in offered):
+        offered = task.declared_objectives
     if parent and len(parent.objectives) != len(offered):
         raise InputError(f"The --init policy has {len(parent.objectives)} objectives, but this run has {len(offered)}.")
     return named_objectives(parts[Prompting].objectives or (parent.objectives if parent else offered), len(offered))

@@ -114,10 +114,8 @@ class Policy:
         else:
             raise InputError(f"The run {self.name} names no environment. Give one with --env, or env= in Python.")
         task = Task(source).seen_by(self.observation_space, self.action_space)
-        if self.objectives and len(task.objectives) != len(self.objectives):
-            raise InputError(
-                f"The policy has {len(self.objectives)} objectives, but {task.name} has {len(task.objectives)}."
-            )
+        if self.objectives and (offered := len(task.declared_objectives)) != len(self.objectives):
+            raise InputError(f"The policy has {len(self.objectives)} objectives, but {task.name} has {offered}.")
         scaling = self.run.checkpoint.policy["scaling"]["action"]
         low, high = extremes = np.stack([scaling["low"], scaling["high"]])
         if not task.views and overshoot(task.action_space, extremes).max() > LARGEST_ACTION:

@@ -59,7 +59,8 @@ def _webp(task: Task, frames: Iterator[Image.Image], milliseconds: int) -> bytes
 def _frames(task: Task, actor: Actor, seed: int, stride: int | None) -> Iterator[Image.Image]:
     """Before every `stride`-th step, or with no stride only before the last."""
     env = task.source.make(**({} if task.reference.render_mode == "rgb_array" else {"render_mode": "rgb_array"}))
-    with closing(task.viewed(Episodic(Copies([env], seed), np.zeros(1), LONGEST_EPISODE))) as copy:
+    simulator = Copies([env], seed, len(task.objectives))
+    with closing(task.viewed(Episodic(simulator, np.zeros(1), LONGEST_EPISODE))) as copy:
         for tick in count():
             actions = actor(copy.observation)
             if tick % (stride or 1) == 0:
