@@ -19,6 +19,7 @@ def private_folders(tmp_path_factory):
     """Tests share compiled code with each other, and leave the user's own folders alone."""
     os.environ["TUTEE_CACHE"] = str(tmp_path_factory.getbasetemp().parent / "tutee-cache")
     os.environ["MINARI_DATASETS_PATH"] = str(tmp_path_factory.mktemp("minari"))
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
     os.environ["PYTHONPATH"] = str(Path(__file__).parent)
 
 
@@ -49,3 +50,19 @@ def car_run(car_demos, private_folders, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "car"
     tutee.imitate(car_demos, "MountainCar-v0", steps=4096, out=folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def buffet(private_folders, tmp_path_factory):
+    """A promptable run. Tests that save preferences work on a copy."""
+    small = {"envs": 32, "horizon": 8, "minibatch": 128, "hidden": [32, 32], "memory": 0, "rate": 3e-3, "discount": 0}
+    folder = tmp_path_factory.mktemp("runs") / "buffet"
+    return tutee.train("probes:Buffet", "promptable", steps=60_000, settings=small, out=folder)
+
+
+@pytest.fixture(scope="session")
+def language_models():
+    try:
+        tutee.LocalReader()("Hello.", {"a": "", "b": ""})
+    except tutee.InputError as error:
+        pytest.skip(f"the language models cannot be fetched: {error}")

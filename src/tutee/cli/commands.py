@@ -9,11 +9,13 @@ from typer import Argument, Option, Typer
 
 import tutee
 from tutee.cli import options
+from tutee.cli.asking import ask_in_terminal
 from tutee.cli.console import Outcome, reporting
 from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
-from tutee.cli.texts import dataset_text, judgement_text, objectives_text, score_text
+from tutee.cli.texts import dataset_text, judgement_text, objectives_text, preference_text, score_text
 
 Options = dict[str, Any]
+TRAINING_ALGORITHMS = "ppo, trpo, reinforce, a2c, dqn, sac, dyna, backprop, mpc, mcts; promptable for a vector reward."
 app = Typer(
     help="Teach an agent without a hand-written reward.",
     no_args_is_help=True,
@@ -95,7 +97,7 @@ def offline(
 def train(
     *,
     env: Annotated[str, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")],
-    algo: Annotated[str, Option(help="ppo, trpo, or promptable for a reward that is a vector.")] = "ppo",
+    algo: Annotated[str, Option(help=TRAINING_ALGORITHMS)] = "ppo",
     training: Options,
 ) -> Outcome:
     """Learn a policy from an environment's reward."""
@@ -153,6 +155,45 @@ def record(
         result,
         f"Saved {data.episodes} episodes ({len(data):,} steps, mean return {result['mean_return']:.1f}) in {out}",
     )
+
+
+@command
+def steer(
+    run: Run,
+    *,
+    say: Annotated[list[str] | None, Option(metavar="TEXT", help="An instruction in plain words.")] = None,
+    demos: Annotated[list[str] | None, Option(metavar="DATA", help="Episodes that show what you want.")] = None,
+    ask: Annotated[bool, Option("--ask", help="Pick between pairs of episodes, here in the terminal.")] = False,
+    weights: Annotated[str | None, Option(metavar="W", help="Start from these, or from a saved name.")] = None,
+    save: Annotated[str | None, Option(metavar="NAME", help="Keep the result, for --weights NAME.")] = None,
+    questions: Annotated[int, Option(help="With --ask: how many.")] = 12,
+    group: Annotated[int, Option(help="With --ask: the episodes on each side.")] = 1,
+    environment: Options,
+    language: Options,
+    selection: Options,
+) -> Outcome:
+    """Infer a person's weights from what they say, show or pick."""
+    evidence = {"say": say, "demos": demos and tutee.read(demos, **selection), "ask": ask_in_terminal if ask else None}
+    policy = tutee.steer(run, weights, save=save, questions=questions, group=group, **evidence | environment | language)
+    result = policy.preference.summary()
+    result["unrelated"] = [text for text in say or () if f"Said “{text.strip()}”" not in result["evidence"]]
+    if not result["evidence"]:
+        return result, "Nothing was learned about the weights, so they are equal."
+    kept = f"\nSaved. Use it with: --weights {shlex.quote(save)}" if save else ""
+    return result, preference_text(result) + kept
+
+
+@command
+def serve(
+    run: Run,
+    *,
+    port: Annotated[int, Option(help="On this machine only. 0 takes a free one.")] = 8765,
+    environment: Options,
+    language: Options,
+) -> Outcome:
+    """Open a local web page for steering a policy."""
+    tutee.serve(run, port=port, **environment | language)
+    return {}, "Stopped. Your answers are kept."
 
 
 @command

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import tutee
+
 Data = Annotated[list[str], Argument(metavar="DATA...", help="Files, folders or Minari ids.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder, or house for the bundled run.")]
 Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")]
@@ -15,6 +17,12 @@ EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", h
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Episodes = Annotated[int, Option(help="How many episodes to play.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def environment(env: Env = None, env_args: EnvArgs = None, seed: Seed = 0) -> dict[str, Any]:
+    from tutee.core.settings import parse_assignments
+
+    return {"env": env, "env_args": parse_assignments(env_args or (), "--env-arg"), "seed": seed}
 
 
 def _columns(what: str) -> Any:
@@ -61,23 +69,36 @@ def playing(
     env_args: EnvArgs = None,
     seed: Seed = 0,
     sample: Annotated[bool, Option("--sample", help="Draw actions, in place of the most likely ones.")] = False,
-    weights: Annotated[str | None, Option(metavar="W", help="Priorities, like name=0.7,other=0.3.")] = None,
+    weights: Annotated[
+        str | None, Option(metavar="W", help="Priorities, like name=0.7,other=0.3, or a saved name.")
+    ] = None,
 ) -> dict[str, Any]:
-    from tutee.core.settings import parse_assignments
+    return environment(env, env_args, seed) | {"sample": sample, "weights": weights}
 
-    return {
-        "env": env,
-        "env_args": parse_assignments(env_args or (), "--env-arg"),
-        "seed": seed,
-        "sample": sample,
-        "weights": weights,
-    }
+
+def language(
+    endpoint: Annotated[
+        str | None, Option(metavar="URL", help="Read words by an OpenAI-compatible chat model.")
+    ] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="That endpoint's model.")] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="How long to wait for it. [default: 60]")] = None,
+    entailment: Annotated[str | None, Option(metavar="MODEL", help="Another local model: an id or a folder.")] = None,
+    embedding: Annotated[str | None, Option(metavar="MODEL", help="Likewise, for the sentence model.")] = None,
+) -> dict[str, Any]:
+    given = {name: value for name, value in locals().items() if value is not None}
+    if given.keys() <= {"entailment", "embedding"}:
+        return {"reader": tutee.LocalReader(**given)}
+    if endpoint is None or entailment or embedding:
+        raise tutee.InputError("--model and --timeout go with --endpoint; --entailment and --embedding go without it.")
+    return {"reader": tutee.ChatReader(**given)}
 
 
 GROUPS: dict[str, Callable[..., dict[str, Any]]] = {
     "selection": selection,
     "training": training,
     "playing": playing,
+    "language": language,
+    "environment": environment,
 }
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from tutee.core.errors import listing
 
-MOST_LINES = 60
+MOST_LINES, MOST_DOUBTS, BAR = 60, 3, 30
 
 
 def score_text(result: dict[str, Any]) -> str:
@@ -35,6 +35,25 @@ def judgement_text(result: dict[str, Any]) -> str:
         ("action error", f"{result['action_error']:.4g}"),
     ]
     return _aligned(facts)
+
+
+def preference_text(result: dict[str, Any]) -> str:
+    rows = [
+        (name, f"{weight:.2f}", f"{low:.2f} to {high:.2f}", "#" * round(BAR * weight))
+        for (name, weight), (low, high) in zip(result["weights"].items(), result["intervals"].values(), strict=True)
+    ]
+    doubts = [f"The evidence cannot separate {a} from {b}." for a, b in result["inseparable"][:MOST_DOUBTS]]
+    return "\n".join([_aligned([("objective", "weight", "90% interval", ""), *rows]), *doubts])
+
+
+def question_text(question: dict[str, Any]) -> str:
+    def facts(episode: dict[str, Any]) -> dict[str, float]:
+        return episode["objectives"] | {f"({name})": episode[name] for name in ("steps", "success") if name in episode}
+
+    episodes = [(side.upper(), facts(episode)) for side in "ab" for episode in question[side]]
+    rows = [(name, *(f"{own[name]:.4g}" for _, own in episodes)) for name in episodes[0][1]]
+    heading = f"\nQuestion {question['number']} of {question['of']}. A and B start alike, and higher is better."
+    return f"{heading}\n{_aligned([('', *(side for side, _ in episodes)), *rows], '  ')}"
 
 
 def dataset_text(summary: dict[str, Any]) -> str:

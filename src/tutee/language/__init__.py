@@ -1,0 +1,1 @@
+"""From an instruction to the objectives that it asks for."""

@@ -1,0 +1,1 @@
+"""A person's weights for a promptable policy, inferred from what they show, pick and say."""
