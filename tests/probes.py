@@ -3,9 +3,11 @@
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from scipy import sparse
 
 import tutee
 from tutee.core.trees import named
+from tutee.tabular import MDP
 
 
 class Counter(gym.Env):
@@ -91,7 +93,7 @@ def cart_pole_expert(observation):
 
 def demonstrate(env_id, expert, episodes, stride=1, **options):
     """D4RL-keyed arrays. Thinning keeps each episode's last row."""
-    env, rows = gym.make(env_id, **options), []
+    env, rows = gym.make(env_id, **options) if isinstance(env_id, str) else env_id, []
     for episode in range(episodes):
         observation, steps = env.reset(seed=episode)[0], []
         while not steps or not any(steps[-1][-2:]):
@@ -135,3 +137,38 @@ def assert_same_arrays(first, second):
 def assert_same_dataset(first, second):
     assert_same_arrays(first.arrays(), second.arrays())
     assert (first.observation_shape, first.action_shape) == (second.observation_shape, second.action_shape)
+
+
+class Buffet(gym.Env):
+    """Eight courses. Each offers a portion of three dishes, and the best choice is the largest weight × portion."""
+
+    observation_space, action_space, reward_space = spaces.Box(0, 1, (3,)), spaces.Discrete(3), spaces.Box(0, 1, (3,))
+    objectives = {"soup": "Eat hot soup.", "cake": "Eat sweet <b>cake</b>.", "salad": "Eat green salad."}  # noqa: RUF012
+    objective_scales, metadata, render_mode = (1, 1, 1), {"render_modes": ["rgb_array"]}, "rgb_array"
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age, self.portions = 0, self.np_random.random(3, np.float32)
+        return self.portions, {}
+
+    def step(self, action):
+        meal, self.portions = self.portions * (np.arange(3) == action), self.np_random.random(3, np.float32)
+        self.age += 1
+        return self.portions, meal, self.age == 8, False, {}
+
+    def render(self):
+        return np.full((16, 16, 3), 255 * self.portions, np.uint8)
+
+
+def random_mdp(seed, states, actions, is_sparse=False, ending=False):
+    """Each pair leads to one or two states."""
+    rng, pairs = np.random.default_rng(seed), states * actions
+    ends = 0.3 * rng.random(pairs) * ending
+    shares = rng.dirichlet([1, 1], pairs) * (1 - ends[:, None])
+    table = sparse.csr_array(
+        (shares.ravel(), (np.arange(pairs).repeat(2), rng.integers(states, size=2 * pairs))), (pairs, states)
+    )
+    table = table if is_sparse else table.toarray().reshape(states, actions, states)
+    return MDP(
+        table, rng.normal(size=(states, actions)), rng.dirichlet([1] * states), 0.9, ends.reshape(states, actions)
+    )

@@ -76,7 +76,7 @@ def test_a_direct_walk_earns_what_the_objectives_define():
     outcomes = walk(corridor(("Chair", 17, 0, 0.85)), [MOVE] * 12 + [DONE])
     totals = dict(zip(navigation.OBJECTIVES["ObjectNav"], outcomes.objectives.sum(0), strict=True))
     crowded = 0.005 * (169 - 5 * np.minimum(np.arange(2, 9) + 6, 13)).sum()  # until within 2 m of the chair
-    expected = {"time_efficiency": -0.13, "path_efficiency": 3 - 0.75, "house_exploration": 1.2, "safety": -crowded}
+    expected = {"time_efficiency": -0.13, "path_efficiency": 3 + 4, "house_exploration": 1.2, "safety": -crowded}
     assert totals == pytest.approx(expected | {"object_exploration": 4}, abs=1e-4)
     assert (outcomes.success[-1], outcomes.spl[-1], outcomes.task_reward.sum()) == (1, 1, 10)
     assert outcomes.terminated.tolist() == [False] * 13 + [True]

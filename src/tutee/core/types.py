@@ -32,6 +32,11 @@ class Batch(NamedTuple):
     truncated: Array
     valid: Array
 
+    def transitions(self) -> "Transitions":
+        return Transitions(
+            self.observation, self.action, self.reward, self.next_observation, None, 1.0 - self.terminated
+        )
+
 
 class Pairs(NamedTuple):
     """Observation rows and the action rows that were taken in them."""
@@ -68,6 +73,16 @@ class Env(Protocol):
     def close(self) -> None: ...
 
 
+class Agent(Protocol):
+    """What acts from a policy's parameters: a network, or something that is built around one."""
+
+    @property
+    def memory(self) -> int: ...
+
+    def step(self, policy: Tree, rows: Array) -> tuple[Any, Array]:
+        """A `Distribution`, and the next memory."""
+
+
 class Learner(Protocol):
     """Frozen settings. All that changes is in the state, and `update` is pure."""
 
@@ -82,6 +97,11 @@ class Learner(Protocol):
 class OnlineLearner(Learner, Protocol):
     def behaviour(self, state: Tree) -> Tree:
         """The parameters to collect with."""
+
+
+class OffPolicyLearner(OnlineLearner, Protocol):
+    def calibrated(self, state: Tree, sample: Batch) -> Tree:
+        """The state with its scales fitted to some of the replay. This runs on the host, now and then."""
 
 
 class Reward(Protocol):

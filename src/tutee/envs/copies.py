@@ -15,9 +15,12 @@ from tutee.envs.objectives import SIGNALS, with_signals
 
 
 class Copies:
-    """Every episode is seeded by its copy and its number, so any episode can be started again."""
+    """Every episode is seeded by its copy and its number, so any episode can be started again.
 
-    def __init__(self, envs: Sequence[gym.Env], seed: int, objectives: int = 0) -> None:
+    A list of seeds gives each copy the one that all its episodes start from.
+    """
+
+    def __init__(self, envs: Sequence[gym.Env], seed: int | list[int], objectives: int = 0) -> None:
         if len({id(env.unwrapped) for env in envs}) < len(envs):
             raise InputError("The env function returned the same environment twice. It must make a new one.")
         self.envs, self.seed, self.objectives = envs, seed, objectives
@@ -28,8 +31,9 @@ class Copies:
     def reset(self, ids: np.ndarray, episodes: np.ndarray) -> np.ndarray:
         rows = self._empty_rows(len(ids))
         for slot, (index, episode) in enumerate(zip(ids.tolist(), episodes.tolist(), strict=True)):
+            seed = self.seed[index] if isinstance(self.seed, list) else derived(self.seed, "episode", index, episode)
             try:
-                result = self.envs[index].reset(seed=derived(self.seed, "episode", index, episode))
+                result = self.envs[index].reset(seed=seed)
             except TypeError as error:
                 raise InputError(f"The environment's reset must take seed and options as keywords: {error}.") from error
             if not isinstance(result, tuple) or len(result) != 2:

@@ -11,7 +11,12 @@ from tutee.core.types import Env, Step, Tree
 from tutee.envs.objectives import SIGNALS, utility
 from tutee.maths.returns import objective_scales
 
-REMEMBERED_EPISODES = 2000
+REMEMBERED_EPISODES, REMEMBERED_SHARE = 2000, 0.1  # a long run gains slowly, so its mean must be steadier
+
+
+def learned_scales(sums: np.ndarray) -> np.ndarray:
+    episodes, total, squares = sums
+    return objective_scales(total / episodes, squares / episodes) if episodes[0] >= 2 else np.ones(len(total))
 
 
 class Prompted:
@@ -39,17 +44,15 @@ class Prompted:
 
     @property
     def scales(self) -> np.ndarray:
-        episodes, total, squares = self._state["sums"]
-        if self._declared is not None or episodes[0] < 2:
-            return np.ones(self.count) if self._declared is None else self._declared
-        return objective_scales(total / episodes, squares / episodes)
+        return learned_scales(self._state["sums"]) if self._declared is None else self._declared
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
         step, state = self.env.step(actions, active), self._state
         weights, running, ended = state["weights"], state["running"] + step.reward, step.terminated | step.truncated
         state = self._state = state | {"steps": state["steps"] + 1, "running": np.where(ended[:, None], 0, running)}
         if ended.any():
-            returns, kept = running[ended], (1 - 1 / REMEMBERED_EPISODES) ** ended.sum()
+            remembered = max(REMEMBERED_EPISODES, REMEMBERED_SHARE * state["sums"][0, 0])
+            returns, kept = running[ended], (1 - 1 / remembered) ** ended.sum()
             state["sums"] = state["sums"] + (returns[:, None, : self.count] ** np.arange(3)[:, None]).sum(0)
             returns[:, : self.count] *= weights[ended]
             state["recent"] = kept * state["recent"] + (1 - kept) * np.append(returns.mean(0), 1)

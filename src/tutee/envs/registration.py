@@ -1,4 +1,4 @@
-"""The house tasks' ids. This imports nothing heavy, since `import tutee` runs it."""
+"""The ids of tutee's own tasks. This imports nothing heavy, since `import tutee` runs it."""
 
 from types import ModuleType
 
@@ -12,3 +12,5 @@ def register(gymnasium: ModuleType) -> None:
             disable_env_checker=True,  # its passive checks take a vector reward for a mistake
             kwargs={"task": task},
         )
+    gymnasium.register("tutee/CartPole-v1", "tutee.envs.functional:CartPole", 475.0, max_episode_steps=500)
+    gymnasium.register("tutee/Pendulum-v1", "tutee.envs.functional:Pendulum", max_episode_steps=200)

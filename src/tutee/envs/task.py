@@ -16,6 +16,7 @@ from tutee.core.spaces import Choice, Space, choice_leaves, leaves
 from tutee.core.types import Env
 from tutee.envs.copies import Copies
 from tutee.envs.episodic import Episodic
+from tutee.envs.functional import Functions, functions_of
 from tutee.envs.objectives import declared_objectives, pays_a_vector
 from tutee.envs.pool import open_pool
 from tutee.envs.source import EnvSource, time_limit
@@ -24,6 +25,7 @@ from tutee.envs.viewed import View, Viewed
 
 LONGEST_EPISODE = 10_000  # where an environment declares no limit and never ends one itself
 USUAL_EPISODE = 256
+MOST_COPIES, MOST_HOUSE_COPIES = 16, 512
 SCENES_A_COPY, FEWEST_SCENES = 4, 64
 
 
@@ -41,6 +43,8 @@ class Task:
         self.observation_space, self.action_space = map(from_gymnasium, self.gym_spaces)
         self.declared_objectives = declared_objectives(env)
         self.is_house = str(getattr(env.spec, "vector_entry_point", "")).startswith("tutee.houses.")
+        self.objective_scales = getattr(env.unwrapped, "objective_scales", None)
+        self.most_copies = MOST_HOUSE_COPIES if self.is_house else MOST_COPIES  # worth opening to play episodes
         self.views: tuple[View, ...] = ()
 
     @cached_property
@@ -50,6 +54,12 @@ class Task:
             return self.declared_objectives
         with closing(self.source.make()) as env:
             return self.declared_objectives if pays_a_vector(env) else {}
+
+    @property
+    def functions(self) -> Functions | None:
+        """The task as JAX functions, where it has them."""
+        stock = isinstance(self.source.target, str) and self.reference.spec is not None
+        return None if self.views else functions_of(self.reference, stock)
 
     def open(self, count: int, seed: int, *, tuned: bool, staggered: bool = False) -> Env:
         """`count` copies, through EnvPool if `tuned` and it has the task. A vector environment keeps its own."""
@@ -62,8 +72,30 @@ class Task:
             return self.viewed(Vector(gym.make_vec(self.reference.spec.id, count, **options), seed))
         pool = open_pool(self.source, self.reference, count, seed) if tuned else None
         simulator = pool or Copies([self.source.make() for _ in range(count)], seed, len(self.objectives))
-        spread = (self.time_limit or USUAL_EPISODE) * np.arange(count) // count
-        return self.viewed(Episodic(simulator, spread * staggered, self.time_limit or LONGEST_EPISODE))
+        return self.viewed(Episodic(simulator, self.first_limits(count) * staggered, self.longest))
+
+    @property
+    def longest(self) -> int:
+        return self.time_limit or LONGEST_EPISODE
+
+    def first_limits(self, count: int) -> np.ndarray:
+        """Lengths for the copies' first episodes that put them out of step. 0 is no limit."""
+        return (self.time_limit or USUAL_EPISODE) * np.arange(count) // count
+
+    def open_at(self, seeds: list[int]) -> Env:
+        """One copy for each seed, which starts as the environment does when it is reset with that."""
+        if isinstance(self.reference, gym.vector.VectorEnv):
+            raise InputError(
+                f"{self.name} is a vector environment, whose copies cannot start alike. Give a single one."
+            )
+        if self.is_house:
+            return self.viewed(Vector(gym.make_vec(self.reference.spec.id, len(seeds), **self.source.options), seeds))
+        return self.over([self.source.make() for _ in seeds], seeds)
+
+    def over(self, envs: list[gym.Env], seed: int | list[int]) -> Env:
+        """For a caller who keeps the environments themselves, to draw them."""
+        simulator = Copies(envs, seed, len(self.objectives))
+        return self.viewed(Episodic(simulator, np.zeros(len(envs)), self.longest))
 
     def for_testing(self) -> "Task":
         """In the houses that training never sees, unless the options name a split."""

@@ -17,7 +17,7 @@ from tutee.envs.objectives import with_signals
 class Vector:
     """Its copies cannot rest, so an inactive copy steps and is marked as not valid."""
 
-    def __init__(self, env: gym.vector.VectorEnv, seed: int) -> None:
+    def __init__(self, env: gym.vector.VectorEnv, seed: int | list[int]) -> None:
         self.env, self.seed = env, seed
         self.observation_space = from_gymnasium(env.single_observation_space)
         self.action_space = from_gymnasium(env.single_action_space)
@@ -54,7 +54,8 @@ class Vector:
 
     def _start(self, clock: int) -> None:
         self._clock, self._resetting = clock, np.zeros(self.env.num_envs, bool)
-        self.observation = self._rows(self.env.reset(seed=derived(self.seed, "vector", clock))[0])
+        seed: Any = self.seed if isinstance(self.seed, list) else derived(self.seed, "vector", clock)
+        self.observation = self._rows(self.env.reset(seed=seed)[0])
 
     def _rows(self, observation: Any) -> np.ndarray:
         """Always a copy: a vector environment may reuse its buffers."""

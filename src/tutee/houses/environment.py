@@ -175,11 +175,23 @@ class HouseEnv(gym.Env):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        scene, state = _first(on_host(self._copy.scenes)), _first(jax.tree.map(np.array, self._copy.states))
-        angle = 2 * np.pi * state.heading / TURNS
+        *place, angle, pitch = self.pose
         if self.view == "above":
-            return pictures.from_above(scene, np.array(self.path), angle)
-        return pictures.first_person(scene, state.place, angle, state.pitch)
+            return pictures.from_above(self.scene, np.array(self.path), angle)
+        return pictures.first_person(self.scene, np.array(place), angle, int(pitch))
+
+    def get_action_meanings(self) -> list[str]:
+        return list(ACTIONS)
+
+    @property
+    def scene(self) -> Scene:
+        return _first(on_host(self._copy.scenes))
+
+    @property
+    def pose(self) -> list[float]:
+        """x and z in metres, the heading in radians, and the camera's tilt in notches."""
+        heading, pitch = (int(np.array(one)[0]) for one in (self._copy.states.heading, self._copy.states.pitch))
+        return [*self.path[-1].tolist(), 2 * np.pi * heading / TURNS, pitch]
 
 
 def _first(tree: Any) -> Any:

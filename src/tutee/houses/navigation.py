@@ -15,7 +15,8 @@ ACTIONS = ("MoveAhead", "RotateLeft", "RotateRight", "LookUp", "LookDown", "Done
 MOVE, LEFT, RIGHT, UP, DOWN, DONE = range(len(ACTIONS))
 STEP, TURNS, LONGEST_EPISODE = 0.25, 12, 500
 SUCCESS_REWARD, TIME_COST, CELL_REWARD, THINGS_REWARD, CROWDING_COST = 10.0, 0.01, 0.1, 4.0, 0.005
-TRAVEL_COST = 0.25  # for each metre; without it, a direct and a wandering success would earn the same
+# Times the SPL. Without it a direct and a wandering success earn the same; a charge for each metre pays for giving up.
+DIRECTNESS_REWARD = 4.0
 PATCH, FAMILIAR = 1.0, 8  # the agent's own map: squares of this side, and the steps after which one is fully known
 RINGS = np.array([1, 2, 3], np.float32)
 _TIME = "Finish quickly, in as little time as possible."
@@ -39,12 +40,12 @@ OBJECTIVES = {
 
 # What one unit of each objective is. These are set against the reward for success, which no weight changes.
 SCALES = {
-    "time_efficiency": 0.033,
-    "path_efficiency": 0.12,
+    "time_efficiency": 0.03,
+    "path_efficiency": 0.11,
     "distance": 0.25,
-    "house_exploration": 0.19,
-    "object_exploration": 0.026,
-    "safety": 0.043,
+    "house_exploration": 0.15,
+    "object_exploration": 0.0185,
+    "safety": 0.05,
 }
 
 
@@ -123,16 +124,17 @@ def step(task: str, scenes: Scene, state: State, action: Array) -> tuple[State, 
         distance, achieved = -shortest, jnp.minimum(shortest / scenes.farthest[scene, state.start], 1)
     new_things = (view.thing[:, None] == np.arange(MOST_THINGS + 1)).any(0).at[0].set(False) & ~state.seen
     gain = jax.nn.relu(state.record - distance)
+    done, success = action == DONE, (action == DONE) * achieved
+    spl = success * shortest / jnp.maximum(jnp.maximum(shortest, state.travelled), 1e-6)
     rewards = {
         "time_efficiency": -TIME_COST,
-        "path_efficiency": gain - TRAVEL_COST * STEP * moves,
+        "path_efficiency": gain + DIRECTNESS_REWARD * spl,
         "distance": gain,
         "house_exploration": CELL_REWARD * ~state.trodden[*cell],
         "object_exploration": THINGS_REWARD * new_things.sum() / jnp.maximum(scenes.things[scene], 1),
         "safety": -CROWDING_COST * scenes.crowding[scene, *cell],
     }
     state = _remember(state._replace(record=state.record - gain, seen=state.seen | new_things), cell, view)
-    done, success = action == DONE, (action == DONE) * achieved
     return state, Outcome(
         observation=_observe(state, view, categories, action, (action == MOVE) & ~moves)
         | ({"goal": goal} if task == "ObjectNav" else {}),
@@ -141,7 +143,7 @@ def step(task: str, scenes: Scene, state: State, action: Array) -> tuple[State, 
         terminated=done,
         truncated=~done & (state.age >= LONGEST_EPISODE),
         success=success,
-        spl=success * shortest / jnp.maximum(jnp.maximum(shortest, state.travelled), 1e-6),
+        spl=spl,
     )
 
 

@@ -21,8 +21,8 @@ THINGS = np.array(
 )
 
 
-def from_above(scene: Scene, path: np.ndarray, angle: float) -> np.ndarray:
-    """The goal in red, and the agent at the end of its `path`."""
+def floor_plan(scene: Scene) -> np.ndarray:
+    """One pixel for each cell, `[z, x]`, with the goal in red."""
     height, _, _, number = unpacked(scene.cells)
     category, walls = scene.categories[number], height >= WALL - 0.05
     colours = np.where((height > 0)[..., None] | (number > 0)[..., None], THINGS[OTHER], FLOORS[scene.floors])
@@ -30,10 +30,13 @@ def from_above(scene: Scene, path: np.ndarray, angle: float) -> np.ndarray:
     colours[walls & (colours != WALLS).any(-1)] = FLOORS[OUTSIDE]
     colours[(category == scene.goal) & (number > 0)] = GOAL
     side = 2 + np.argwhere(scene.floors != OUTSIDE).max()
-    colours, zoom = colours[:side, :side], MAP_PIXELS / side
-    picture = Image.fromarray(colours.swapaxes(0, 1).astype(np.uint8)).resize(
-        (MAP_PIXELS, MAP_PIXELS), Image.Resampling.NEAREST
-    )
+    return colours[:side, :side].swapaxes(0, 1).astype(np.uint8)
+
+
+def from_above(scene: Scene, path: np.ndarray, angle: float) -> np.ndarray:
+    """With the agent at the end of its `path`."""
+    zoom = MAP_PIXELS / len(plan := floor_plan(scene))
+    picture = Image.fromarray(plan).resize((MAP_PIXELS, MAP_PIXELS), Image.Resampling.NEAREST)
     pen, points = ImageDraw.Draw(picture), path * zoom / CELL
     pen.line(points.ravel().tolist(), AGENT, 2)
     corners = angle + np.array([0, 2.5, -2.5])

@@ -1,6 +1,5 @@
 """Every offline method: a critic, an actor, and a survey that picks the actor's rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +16,7 @@ from tutee.logs.log import Minibatch
 from tutee.logs.survey import Survey
 from tutee.maths.moments import masked_moments
 from tutee.nets.network import Network
-from tutee.nets.optimiser import averaged, stepped, trainable
+from tutee.nets.optimiser import averaged, stepped, trainable, when
 
 SMALLEST_SPREAD = 1e-3  # of the advantages, in spreads of the return
 
@@ -67,12 +66,12 @@ class OfflineLearner:
             1 / (1 + count / own.slowdown),
         )
         warming = own.warm_up > 0 and count < own.warm_up
-        critic, metrics = _when(
+        critic, metrics = when(
             warming if self.freezes_critic else True,
             lambda critic: self.critic.update(critic, batch.steps, context, critic_key),
             state["critic"],
         )
-        improved, actor_metrics = _when(
+        improved, actor_metrics = when(
             own.policy_every == 1 or count % own.policy_every == 0,
             lambda parts: self._improve(parts, state["critic"], batch, context, warming, actor_key),
             {name: state[name] for name in ("policy", "actor", "survey")},
@@ -126,12 +125,3 @@ class OfflineLearner:
             policy["weights"], policy["average"], self.settings.averaging, policy["moments"]["count"]
         )
         return {"policy": policy, "actor": actor, "survey": survey}, metrics | {"noise": survey["noise"]}
-
-
-def _when(condition: Array, update: Callable[[Tree], tuple[Tree, Metrics]], state: Tree) -> tuple[Tree, Metrics]:
-    """The update, or the same state with metrics of zero."""
-    if condition is True:
-        return update(state)
-    update = jax.jit(update)  # so that finding the metrics' names does not trace it a second time
-    nothing = dict.fromkeys(jax.eval_shape(update, state)[1], np.float32(0))
-    return jax.lax.cond(condition, update, lambda same: (same, nothing), state)

@@ -44,6 +44,11 @@ def in_order(data: Dataset) -> bool:
     return bool(np.isclose(data.next_observations[rows], data.observations[rows + 1], 1e-3, 1e-3).all(1).mean() > 0.5)
 
 
+def logged_scales(data: Dataset) -> np.ndarray:
+    returns = np.add.reduceat(np.asarray(data.objective_rewards), data.starts, dtype=float)
+    return objective_scales(returns.mean(0), (returns**2).mean(0))
+
+
 def best_rows(data: Dataset, among: np.ndarray, share: float, strictly: bool = False) -> np.ndarray:
     """Which rows lie in the highest-scoring episodes that make up `share` of the rows `among`.
 
@@ -75,8 +80,7 @@ class Log:
         """`[steps, objective]`. Several are each in spreads of their returns, so that weights compare."""
         if (each := self.data.objective_rewards) is None:
             return np.asarray(self.data.rewards)[:, None]
-        returns = np.add.reduceat(each, self.data.starts, dtype=float)
-        return each / np.float32(objective_scales(returns.mean(0), (returns**2).mean(0)))
+        return each / np.float32(logged_scales(self.data))
 
     @cached_property
     def moments(self) -> tuple[np.float32, np.float32]:

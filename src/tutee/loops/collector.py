@@ -3,12 +3,18 @@
 import numpy as np
 
 from tutee.core.rows import check_observations
-from tutee.core.types import Batch, Env, Metrics, Step, Tree
-from tutee.nets.network import Network
+from tutee.core.trees import on_host
+from tutee.core.types import Agent, Batch, Env, Metrics, Step, Tree
+
+
+def episode_metrics(finished: np.ndarray) -> Metrics:
+    """From the return and the length of each copy's last episode."""
+    known = finished[:, finished[1] > 0]
+    return dict(zip(("episode_return", "episode_length"), known.mean(1).tolist(), strict=True)) if known.size else {}
 
 
 class Collector:
-    def __init__(self, env: Env, network: Network, horizon: int) -> None:
+    def __init__(self, env: Env, network: Agent, horizon: int) -> None:
         self.env, self.network, self.horizon = env, network, horizon
         self.copies = len(env.observation)
         self._memory = np.zeros((self.copies, network.memory), np.float32)
@@ -17,6 +23,7 @@ class Collector:
 
     def collect(self, policy: Tree, rng: np.random.Generator, limit: int) -> Batch:
         """`[horizon, copy]` rows, of which at most `limit` are valid."""
+        policy = on_host(policy)
         env, order = self.env, np.arange(self.copies)
         rows: list[tuple[np.ndarray, ...]] = []
         while limit > 0 and len(rows) < self.horizon:
@@ -38,10 +45,7 @@ class Collector:
         return batch
 
     def metrics(self) -> Metrics:
-        known = self._finished[:, self._finished[1] > 0]
-        return (
-            dict(zip(("episode_return", "episode_length"), known.mean(1).tolist(), strict=True)) if known.size else {}
-        )
+        return episode_metrics(self._finished)
 
     def snapshot(self) -> Tree:
         return {

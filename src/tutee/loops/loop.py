@@ -1,4 +1,4 @@
-"""What the on-policy and offline loops share: a learner's state, advanced one compiled chunk at a time."""
+"""What all loops share: a learner's state, advanced one compiled chunk at a time."""
 
 from abc import ABC, abstractmethod
 from typing import Any

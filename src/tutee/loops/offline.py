@@ -15,7 +15,7 @@ CHUNK_BYTES = 64 << 20
 
 
 @partial(jax.jit, static_argnums=0)
-def _updates(learner: Learner, state: Tree, minibatches: Tree, count: Array, key_bits: Any) -> tuple[Tree, Metrics]:
+def updates(learner: Learner, state: Tree, minibatches: Tree, count: Array, key_bits: Any) -> tuple[Tree, Metrics]:
     """`count` is traced, so a short last chunk needs no second compilation."""
 
     @jax.jit  # so that finding the metrics' names does not trace it a second time
@@ -44,5 +44,5 @@ class OfflineLoop(Loop):
         self.chunk = int(np.clip(CHUNK_BYTES // size, 1, LONGEST_CHUNK))
 
     def _run_chunk(self, limit: int, rng: np.random.Generator, key_bits: Any) -> tuple[Tree, Metrics, int]:
-        state, metrics = _updates(self.learner, self.state, self.draw(rng, self.chunk), limit, key_bits)
+        state, metrics = updates(self.learner, self.state, self.draw(rng, self.chunk), limit, key_bits)
         return state, metrics, limit

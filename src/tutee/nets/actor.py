@@ -3,7 +3,7 @@
 import numpy as np
 
 from tutee.core.trees import on_host
-from tutee.core.types import Array, Tree
+from tutee.core.types import Agent, Array, Tree
 from tutee.nets.network import Network, clip_actions
 from tutee.nets.pretrained import PretrainedEncoder
 
@@ -12,10 +12,15 @@ class Actor:
     """Observation rows to action rows within their bounds, with one memory for each row of the batch."""
 
     def __init__(
-        self, network: Network, policy: Tree, encoder: PretrainedEncoder | None = None, weights: Array = None
+        self,
+        network: Network,
+        policy: Tree,
+        encoder: PretrainedEncoder | None = None,
+        weights: Array = None,
+        planner: Agent | None = None,
     ) -> None:
-        """`weights` are a promptable network's, and are equal by default."""
-        self.network, self.policy, self.encoder = network, on_host(policy), encoder
+        """`weights` are a promptable network's, for all rows or for each. They are equal by default."""
+        self.network, self.policy, self.encoder, self.planner = network, on_host(policy), encoder, planner
         self.weights = np.full(network.objectives, 1 / (network.objectives or 1)) if weights is None else weights
         self.memory: np.ndarray | None = None
 
@@ -25,8 +30,11 @@ class Actor:
             rows = self.encoder(rows)
         if self.memory is None and self.network.memory_size:
             self.memory = np.zeros((len(rows), self.network.memory_size), np.float32)
-        weights = np.tile(np.float32(self.weights), (len(rows), 1)) if self.network.objectives else None
-        distribution, self.memory = self.network.respond(self.policy, rows, weights, self.memory)
+        weights = np.ones((len(rows), 1), np.float32) * np.float32(self.weights) if self.network.objectives else None
+        if self.planner:
+            distribution = self.planner.step(self.policy, rows)[0]
+        else:
+            distribution, self.memory = self.network.respond(self.policy, rows, weights, self.memory)
         return clip_actions(self.policy["scaling"], distribution.best() if rng is None else distribution.sample(rng))
 
     def forget(self, ended: np.ndarray) -> None:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from tutee.core.types import Array, Tree
+from tutee.core.types import Array, Metrics, Tree
 
 LARGEST_GRADIENT = 1.0
 Loss = Callable[[Tree, Any], Array]
@@ -76,3 +76,12 @@ def rows_at(tree: Tree, indices: Array) -> Tree:
 def merge_time(tree: Tree) -> Tree:
     """`[time, copy, ...]` to `[time × copy, ...]`."""
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), tree)
+
+
+def when(condition: Array, update: Callable[[Tree], tuple[Tree, Metrics]], state: Tree) -> tuple[Tree, Metrics]:
+    """The update, or the same state with metrics of zero."""
+    if condition is True:
+        return update(state)
+    update = jax.jit(update)  # so that finding the metrics' names does not trace it a second time
+    nothing = dict.fromkeys(jax.eval_shape(update, state)[1], np.float32(0))
+    return jax.lax.cond(condition, update, lambda same: (same, nothing), state)

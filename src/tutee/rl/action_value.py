@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from msgspec import Meta
 
-from tutee.core.settings import BelowOne, Layers, Positive
+from tutee.core.settings import BelowOne, Layers, Positive, Share
 from tutee.core.spaces import Choice, Space
 from tutee.core.types import Array, Metrics, Transitions, Tree
 from tutee.nets.distribution import Distribution
@@ -25,7 +25,7 @@ class Values:
     critics: Annotated[int, Meta(ge=1, le=16)] = 2
     layer_norm: bool = True
     critic_rate: Positive = 1e-3
-    target_rate: Annotated[float, Meta(gt=0, le=1)] = 0.05
+    target_rate: Share = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ActionValue:
         batch: Transitions,
         next_value: Array,
         pace: Array,
-        penalty: Callable[[Tree], Array],
+        penalty: Callable[[Tree], Array] = lambda _: 0.0,
     ) -> tuple[Tree, Metrics]:
         """One step on mean (Q(s, a) − r − γ V(s′))², plus a `penalty` of the weights."""
         target = batch.reward + self.settings.discount * batch.continues * next_value

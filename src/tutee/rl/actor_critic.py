@@ -1,4 +1,4 @@
-"""The on-policy learner: a critic's advantages, and one policy step (PPO's or TRPO's) along them."""
+"""The on-policy learner: a critic's advantages, and one policy step along them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ class Schedule:
     """Nothing here depends on a run's length, so a resumed run matches an uninterrupted one."""
 
     entropy: NonNegative = 0.0
+    cooling: Whole = 0  # updates after which the entropy's weight has halved; 0 keeps it
     slowdown: Positive = 500  # updates after which the step size has halved
     averaging: BelowOne = 0.8  # memory of the running average that is handed to the user
     warm_up: Whole = 0  # batches in which only the critic learns
@@ -78,7 +79,8 @@ class ActorCritic:
 
         samples = Samples(rows.observation, rows.action, log_prob, advantage, rows.valid)
         pace = 1 / (1 + state["updates"] / self.schedule.slowdown)
-        surrogate = Surrogate(distribution, samples, penalty, self.schedule.entropy, pace, span)
+        entropy = self.schedule.entropy / (1 + state["updates"] / (self.schedule.cooling or np.inf))
+        surrogate = Surrogate(distribution, samples, penalty, entropy if self.schedule.entropy else None, pace, span)
         weights, step, step_metrics = self.step.improve(policy["weights"], state["step"], surrogate, step_key)
         if self.schedule.leash or self.schedule.warm_up:
             weights = self._held_back(policy["weights"], weights, surrogate, state["updates"])

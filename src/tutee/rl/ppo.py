@@ -33,12 +33,11 @@ class PPO:
             distribution = surrogate.distribution(weights, samples.observation)
             log_ratio = distribution.log_prob(samples.action) - samples.log_prob
             ratio = jnp.exp(jnp.minimum(log_ratio, LARGEST_LOG_RATIO))
-            bonus = surrogate.entropy * (samples.valid * distribution.entropy()).mean() if surrogate.entropy else 0
+            bonus = (samples.valid * surrogate.bonus(distribution)).mean()
             return clipped_loss(ratio, samples.advantage, self.clip) - bonus + surrogate.penalty(weights, minibatch[0])
 
-        span, sequences = surrogate.span, len(surrogate.samples.valid) // surrogate.span
-        firsts = shuffled_indices(key, sequences, max(self.minibatch // span, 1), self.epochs)
-        indices = (firsts[:, None] + sequences * jnp.arange(span)[:, None]).reshape(len(firsts), -1)
+        size = max(self.minibatch // surrogate.span, 1)
+        indices = surrogate.rows_of(shuffled_indices(key, surrogate.sequences, size, self.epochs))
         minibatches = jnp.arange(len(indices)), indices
         weights, state, value = descend(loss, weights, state, minibatches, self.rate * surrogate.pace)
         return weights, state, {"policy_loss": value}

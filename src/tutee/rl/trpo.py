@@ -28,21 +28,20 @@ class TRPO:
 
     def improve(self, weights: Tree, state: Tree, surrogate: Surrogate, key: Array) -> tuple[Tree, Tree, Metrics]:
         start, unravel = ravel_pytree(weights)
-        samples, count = surrogate.samples, len(surrogate.samples.valid)
+        samples, count = surrogate.samples, surrogate.sequences
         # A short last batch supports a smaller step only.
         radius = self.max_kl * surrogate.pace * samples.valid.mean()
 
         def loss(vector: Array) -> Array:
-            distribution = surrogate.distribution(unravel(vector), samples.observation)
-            ratio = jnp.exp(distribution.log_prob(samples.action) - samples.log_prob)
-            gain = ratio * samples.advantage + surrogate.entropy * distribution.entropy()
-            return surrogate.penalty(unravel(vector), 0) - masked_mean(gain, samples.valid)
+            return surrogate.loss(unravel(vector))
 
         def kl(vector: Array, rows: Tree) -> Array:
             old, new = (surrogate.distribution(unravel(one), rows.observation) for one in (start, vector))
             return masked_mean(old.kl(new), rows.valid)
 
-        few = rows_at(samples, jax.random.randint(key, (max(count // CURVATURE_SHARE, 1),), 0, count))
+        few = rows_at(
+            samples, surrogate.rows_of(jax.random.randint(key, (max(count // CURVATURE_SHARE, 1),), 0, count))
+        )
         fisher_product = jax.linearize(lambda vector: jax.grad(kl)(vector, few), start)[1]
         before, gradient = jax.value_and_grad(loss)(start)
         step = natural_step(lambda x: fisher_product(x) + self.damping * x, gradient, radius, self.cg_steps)

@@ -19,6 +19,7 @@ from tutee.nets.layers import Activation
 from tutee.nets.network import Network
 from tutee.runs.run import Plan
 
+USUAL_MEMORY = 64
 CONSTANT_ACTION_SCALE = 1e-3  # of its size, so that a clone holds it steady
 
 
@@ -46,7 +47,11 @@ class Prompting:
 
 @dataclass(frozen=True)
 class Memory:
-    memory: Annotated[int, Meta(ge=0, le=2048)] = 64
+    memory: Annotated[int, Meta(ge=0, le=2048)] | bool = USUAL_MEMORY
+
+    def __post_init__(self) -> None:
+        if isinstance(self.memory, bool):
+            object.__setattr__(self, "memory", USUAL_MEMORY * self.memory)
 
 
 def first_policy(
@@ -63,8 +68,8 @@ def first_policy(
     codebook, memory = objectives > 0 and parts[Prompting].codebook, parts.get(Memory, Memory(0)).memory
     shared = observation_space, action_space, shape.hidden, shape.activation
     network = Network(*shared, modes, human.history, noise, objectives, codebook, memory)
-    if objectives and not network.hidden:
-        raise InputError("A promptable policy needs a hidden layer, so hidden cannot be empty.")
+    if (objectives or memory) and not network.hidden:
+        raise InputError("A policy that is promptable or has a memory needs a hidden layer, so hidden cannot be empty.")
     low, high = bounds(action_space)
     if data is None:
         observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
@@ -96,7 +101,7 @@ def inherited_settings(parent: Plan, settings: dict[str, Any], asked: dict[str, 
     if network.objectives and "codebook" not in settings:
         raise InputError("The --init policy is promptable, and this algorithm is not. Use one that is.")
     if network.memory and "memory" not in settings:
-        raise InputError("The --init policy has a memory, which only promptable can train. Use one without.")
+        raise InputError("The --init policy has a memory, which this algorithm cannot train. Use one without.")
     fixed: dict[str, Any] = {
         "hidden": network.hidden,
         "activation": network.activation,

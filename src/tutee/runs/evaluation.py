@@ -29,8 +29,6 @@ from tutee.maths.intervals import mean_interval
 from tutee.runs.estimation import evaluate_on_data
 from tutee.runs.policy import Policy, RunLike, as_policy
 
-MOST_COPIES, MOST_HOUSE_COPIES = 16, 512
-
 
 def evaluate(
     run: RunLike,
@@ -155,9 +153,7 @@ def record(
 
 
 def _open(task: Task, episodes: int, seed: int) -> Env:
-    return task.open(
-        min(episodes, MOST_HOUSE_COPIES if task.is_house else MOST_COPIES), derived(seed, "evaluation"), tuned=False
-    )
+    return task.open(min(episodes, task.most_copies), derived(seed, "evaluation"), tuned=False)
 
 
 def _warn_if_cut(task: Task, lengths: np.ndarray) -> None:

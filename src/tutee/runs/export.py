@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tutee.core.errors import TuteeError, require
+from tutee.core.errors import InputError, TuteeError, require
 from tutee.core.files import refuse_existing, staged
 from tutee.core.spaces import (
     Choice,
@@ -36,6 +36,11 @@ def export(run: RunLike, path: str | os.PathLike[str]) -> dict[str, Any]:
     """Write the deterministic policy, with its scaling, bounds, categories and column names inside."""
     policy, target = as_policy(run), Path(path).expanduser()
     refuse_existing(target)
+    if "planner" in policy.run.checkpoint.policy:
+        raise InputError(
+            f"{policy.name} searches before each action, which ONNX cannot hold. Save its episodes with tutee "
+            "record, clone them with tutee imitate, and export that run."
+        )
     onnx, runtime = require("onnx", "onnx"), require("onnxruntime", "onnx")
     model = _model(policy)
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in _metadata(policy).items()})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tutee.core.seeds import derived
-from tutee.core.types import Batch, Tree
+from tutee.core.types import Agent, Batch, Tree
 from tutee.data.dataset import Dataset
 from tutee.envs.task import Task
 from tutee.imitation.endings import Endings
@@ -28,6 +28,7 @@ class Trials:
     network: Network
     seed: int
     tuned: bool
+    planner: Agent | None
 
     def by_return(self, solved: float | None) -> Judge:
         """Good enough once the return is clearly past the one that the environment calls solved."""
@@ -69,4 +70,4 @@ class Trials:
 
     def _play(self, policy: Tree, check: int, episodes: int, watch: Callable[[Batch], None] | None = None) -> Outcomes:
         with closing(self.task.open(episodes, derived(self.seed, "check", check), tuned=self.tuned)) as env:
-            return play(env, Actor(self.network, policy), episodes, watch=watch)
+            return play(env, Actor(self.network, policy, planner=self.planner), episodes, watch=watch)

@@ -61,7 +61,8 @@ def plan_run(
     changes = _read_config(options.get("config")) | dict(options.get("settings") or {})
     parts = override(recipe.defaults, changes)
     if parent:
-        parts = override(tuple(parts.values()), inherited_settings(parent.run.plan, flat(parts.values()), changes))
+        changes |= inherited_settings(parent.run.plan, flat(parts.values()), changes)
+        parts = override(recipe.defaults, changes)
     seed, steps = (
         checked("seed", options.get("seed", 0), Whole),
         checked("steps", options.get("steps"), Steps),
@@ -82,9 +83,11 @@ def plan_run(
     if command == "offline" and data is not None:
         require_rewards(data, "Offline learning")
         data = settled(data, flat(parts.values()).get("discount") == 0, task.time_limit if task else None)
-    adapted = dict(recipe.inherited) if parent else {}
+    adapted = recipe.suit(task) if task else {}
+    adapted |= dict(recipe.inherited) if parent else {}
     adapted |= {} if data is None else recipe.adapt(data, flat(parts.values()) | adapted)
-    parts = override(tuple(parts.values()), {name: adapted[name] for name in adapted.keys() - changes.keys()})
+    free = (adapted.keys() & flat(parts.values()).keys()) - changes.keys()
+    parts = override(tuple(parts.values()), {name: adapted[name] for name in free})
     _warn_of_warm_up(flat(parts.values()), steps, command)
     owner: Any = task if data is None else data
     observation_space = features = owner.observation_space
@@ -95,7 +98,8 @@ def plan_run(
         data = None if data is None else encoded_data(data, pretrained)
     objectives = _objectives(command, parts, task, data, parent)
     if parent:
-        network, policy = parent.run.plan.network, parent.run.checkpoint.policy
+        network = parent.run.plan.network
+        policy = {name: parent.run.checkpoint.policy[name] for name in ("weights", "scaling")}
     else:
         features = tabular_view(features, data) if objectives else features
         network, policy = first_policy(parts, (features, owner.action_space), data, seed, recipe.noise, len(objectives))
@@ -137,7 +141,9 @@ def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
     if owner := parent or task:
         data = conform(data, owner.observation_space, owner.action_space, owner.name, task.time_limit if task else None)
         if data.objective_rewards is not None:
-            order = matched_order(data.objectives, owner.declared_objectives if isinstance(owner, Task) else owner.objectives)
+            order = matched_order(
+                data.objectives, owner.declared_objectives if isinstance(owner, Task) else owner.objectives
+            )
             data = replace(
                 data, **objective_fields(np.take(data.objectives, order).tolist(), data.objective_rewards[:, order])
             )

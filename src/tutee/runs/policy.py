@@ -1,35 +1,49 @@
 """The trained policy, as users hold it."""
 
+import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 
-from tutee.core.errors import InputError
+from tutee.core.errors import InputError, listing
 from tutee.core.rows import check_observations, from_rows, to_rows
 from tutee.core.weights import Weights, as_weights
-from tutee.data.conform import LARGEST_ACTION, overshoot
+from tutee.data.conform import LARGEST_ACTION, conform, overshoot
+from tutee.data.dataset import Dataset
+from tutee.data.reading import read
 from tutee.envs.source import EnvLike, EnvSource
 from tutee.envs.task import Task
+from tutee.language.reading import Reader
+from tutee.loops.compilation import cache_compiled_code
 from tutee.nets.actor import Actor
 from tutee.nets.pretrained import PretrainedEncoder
-from tutee.runs.recipes import RECIPES
+from tutee.preferences.demonstrations import shown, shown_rows
+from tutee.preferences.evidence import Setting, Shown
+from tutee.preferences.posterior import Preference
+from tutee.preferences.store import Shelf, is_name
+from tutee.preferences.words import heard
+from tutee.runs.recipes import RECIPES, planner_of
 from tutee.runs.run import PLAN, Run, open_run
 
 HOUSE = Path(__file__).parents[1] / "samples" / "house"
+log = logging.getLogger("tutee")
 
 
 class Policy:
     """Observations to actions, in the user's units. It carries its whole run, so a saved one can resume."""
 
-    def __init__(self, run: Run, task: Task | None = None, weights: np.ndarray | None = None) -> None:
-        self.run, self._task, self._weights, self.objectives = run, task, weights, run.plan.objectives
+    def __init__(self, run: Run, task: Task | None = None, preference: Preference | None = None) -> None:
+        self.run, self._task, self.objectives = run, task, run.plan.objectives
+        self.preference = preference or Preference(tuple(self.objectives))
         self.observation_space, self.action_space = run.plan.observation_space, run.plan.network.action_space
         self.encoder = PretrainedEncoder(run.plan.encoder, self.observation_space) if run.plan.encoder else None
-        self._actor, self._rng = self.actor(), np.random.default_rng()
+        self._rng = np.random.default_rng()
 
     def __repr__(self) -> str:
         return f"Policy({self.run.plan.algorithm}, {self.steps:,} steps)"
@@ -54,16 +68,59 @@ class Policy:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
-    def steer(self, weights: Weights) -> "Policy":
-        """The same policy with other priorities: a dict by objective, a sequence, or text like "a=0.7,b=0.3"."""
+    def steer(
+        self,
+        weights: Weights | None = None,
+        *,
+        say: str | Sequence[str] | None = None,
+        demos: Any = None,
+        reader: Reader | None = None,
+    ) -> "Policy":
+        """The same policy with other priorities.
+
+        `weights` sets them: a dict by objective, a sequence, text like "a=0.7,b=0.3", or a saved name. What a
+        person would `say`, and their `demos` (anything that `read` takes), add to what the policy already knows.
+        """
         if not self.objectives:
             raise InputError(f"The run {self.name} takes no weights. Train one with --algo promptable.")
-        return Policy(self.run, self._task, as_weights(weights, self.objectives))
+        preference = self.preference
+        if isinstance(weights, str) and is_name(weights) and self.run.preferences:
+            preference = self.shelf().load(weights)
+        elif weights is not None:
+            given = Setting(tuple(as_weights(weights, self.objectives).tolist()))
+            preference = Preference(preference.objectives, (given,))
+        if demos is not None:
+            preference = preference.after(self._shown(read(demos)))
+        for text in () if say is None else say if isinstance(say, list | tuple) else [say]:
+            if words := heard(text, self.objectives, reader):  # type: ignore[arg-type]
+                preference = preference.after(words)
+            else:
+                log.warning(f"{text!r} bears on no objective ({listing(self.objectives)}), so it changed nothing.")
+        return self.preferring(preference)
+
+    def preferring(self, preference: Preference) -> "Policy":
+        return Policy(self.run, self._task, preference)
+
+    def shelf(self) -> Shelf:
+        """The run's saved preferences."""
+        if self.run.preferences is None:
+            raise InputError("Preferences are kept with their run, and this one has no folder. Save the policy first.")
+        return Shelf(self.run.preferences, tuple(self.objectives))
+
+    def _shown(self, data: Dataset) -> Shown:
+        data = conform(data, self.observation_space, self.action_space, f"the run {self.name}", None)
+        for warning in data.warnings:
+            log.warning(warning)
+        if len(rows := shown_rows(data)) < len(data):
+            log.info(f"Reading {len(rows):,} of the {len(data):,} steps, from the start of each episode.")
+        seen = self.encoder(data.observations[rows]) if self.encoder else data.observations[rows]
+        cache_compiled_code()
+        return shown(self.run.plan.network, self.run.checkpoint.policy, seen, data.actions[rows], data.ages[rows] == 0)
 
     @property
     def weights(self) -> dict[str, float]:
         """Of each objective, summing to 1. They are equal until the policy is steered."""
-        return dict(zip(self.objectives, self._actor.weights.tolist(), strict=True))
+        return dict(zip(self.objectives, self.preference.weights.tolist(), strict=True))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the run to a new folder."""
@@ -99,9 +156,15 @@ class Policy:
 
     def actor(self, encoded: bool = False) -> Actor:
         """With `encoded`, for rows that have been through the pretrained encoder."""
-        return Actor(
-            self.run.plan.network, self.run.checkpoint.policy, None if encoded else self.encoder, self._weights
-        )
+        plan, parameters = self.run.plan, self.run.checkpoint.policy
+        planner = planner_of(plan, self.task)
+        parameters = planner.restored(parameters) if planner else parameters
+        return Actor(plan.network, parameters, None if encoded else self.encoder, self.preference.weights, planner)
+
+    @cached_property
+    def _actor(self) -> Actor:
+        """Made on first use, since a planner with a given model imports its environment."""
+        return self.actor()
 
     def task(self, env: EnvLike | None = None, env_args: Mapping[str, Any] | None = None) -> Task:
         """The run's own environment, or another that fits the policy."""
@@ -133,7 +196,8 @@ def load(run: str | os.PathLike[str]) -> Policy:
     """Open a run folder, or the bundled run "house". It holds arrays and JSON only: nothing in it is executed."""
     folder = Path(run).expanduser()
     if str(run) == "house" and not (folder / PLAN).exists():
-        return Policy(replace(open_run(HOUSE), folder=None))  # so that nothing is written into the package
+        kept = platformdirs.user_data_path("tutee") / "house"  # so that nothing is written into the package
+        return Policy(replace(open_run(HOUSE), folder=None, preferences=kept))
     return Policy(open_run(folder))
 
 

@@ -25,6 +25,7 @@ from tutee.nets.network import Network
 
 FORMAT = 1
 PLAN, CHECKPOINT, METRICS, DATA = "run.json", "checkpoint.safetensors", "metrics.jsonl", "data.safetensors"
+PREFERENCES = "preferences"
 LIBRARIES = ("tutee", "jax", "jaxlib", "optax", "numpy", "gymnasium", "envpool", "mujoco")
 
 
@@ -63,6 +64,7 @@ class Run:
     checkpoint: Checkpoint
     folder: Path | None = None
     data: Dataset | None = None  # a stored run reads it only when asked
+    preferences: Path | None = None  # the folder of those that were saved for it
 
     def dataset(self) -> Dataset | None:
         if self.data is None and self.plan.data is not None and self.folder is not None:
@@ -80,8 +82,10 @@ class Run:
                 save_dataset(self.data, draft / DATA)
             elif self.folder is not None and (self.folder / DATA).exists():
                 shutil.copyfile(self.folder / DATA, draft / DATA)
+            if self.preferences is not None and self.preferences.is_dir():
+                shutil.copytree(self.preferences, draft / PREFERENCES)
             _write_checkpoint(self.checkpoint, draft)
-        self.folder = folder.resolve()
+        self.folder, self.preferences = folder.resolve(), folder.resolve() / PREFERENCES
 
     def commit(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -103,10 +107,13 @@ def open_run(folder: Path) -> Run:
         plan = msgspec.json.decode(text, type=Plan)
         arrays, progress = tensors.load(folder / CHECKPOINT, Progress)
         policy = trees.filled({"policy": plan.network.blank()}, arrays)["policy"]
-        state = {name.removeprefix("state/"): array for name, array in arrays.items() if name.startswith("state/")}
+        policy |= {"planner": extra} if (extra := _under("policy/planner/", arrays)) else {}
+        state = _under("state/", arrays)
         log = (folder / METRICS).read_bytes() if (folder / METRICS).exists() else b""
         rows = tuple(row for row in msgspec.json.Decoder(Row).decode_lines(log) if row["steps"] <= progress.steps)
-    return Run(plan, Checkpoint(policy, state, progress, rows), folder.resolve())
+    return Run(
+        plan, Checkpoint(policy, state, progress, rows), folder.resolve(), preferences=folder.resolve() / PREFERENCES
+    )
 
 
 @contextmanager
@@ -121,6 +128,10 @@ def exclusive(folder: Path) -> Iterator[None]:
         for leftover in folder.glob(f"{STAGING_PREFIX}*"):
             shutil.rmtree(leftover)
         yield
+
+
+def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _require_run(folder: Path) -> None:

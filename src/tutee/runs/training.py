@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from tutee.core import trees
 from tutee.core.errors import InputError
-from tutee.core.settings import checked, override
+from tutee.core.settings import checked
 from tutee.envs.source import EnvLike
 from tutee.envs.task import Task
 from tutee.loops.compilation import cache_compiled_code
@@ -22,7 +22,7 @@ from tutee.loops.stopping import FixedLength, Rules, Stopping
 from tutee.runs.planning import Steps, TrainingOptions, encoded_task, plan_run
 from tutee.runs.policy import Policy
 from tutee.runs.progress import progress_bar
-from tutee.runs.recipes import RECIPES
+from tutee.runs.recipes import RECIPES, parts_of, planner_of
 from tutee.runs.recipes.job import Job
 from tutee.runs.run import Run, exclusive, open_run, refuse_existing_run
 
@@ -107,16 +107,17 @@ def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Ru
     """A run is built from its plan alone, so a resumed run is built as the first was."""
     cache_compiled_code()
     plan, recipe = run.plan, RECIPES[run.plan.algorithm]
-    parts, task = override(recipe.defaults, plan.settings), task and encoded_task(task, plan)
+    parts, task = parts_of(plan), task and encoded_task(task, plan)
     job = Job(
         parts,
         plan.network,
-        run.checkpoint.policy,
+        {name: run.checkpoint.policy[name] for name in ("weights", "scaling")},
         plan.init is not None,
         plan.seed,
         run.dataset(),
         task,
         cleanup,
+        planner_of(plan, lambda: task),  # type: ignore[arg-type, return-value]
     )
     loop, judge = recipe.build(job)
     stopping = parts[Stopping] if Stopping in parts else parts[FixedLength].as_stopping()

@@ -13,7 +13,8 @@ from tutee.imitation.discriminator import Discrimination, Discriminator
 from tutee.imitation.endings import demonstrated_endings
 from tutee.loops.loop import Loop
 from tutee.loops.offline import OfflineLoop
-from tutee.loops.on_policy import OnPolicyLoop, Rollouts
+from tutee.loops.on_policy import OnPolicyLoop
+from tutee.loops.online import Rollouts
 from tutee.loops.stopping import Judge, Stopping
 from tutee.rl.actor_critic import INHERITED_SCHEDULE, ActorCritic, Schedule
 from tutee.rl.critic import Critic

@@ -5,17 +5,24 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tutee.core.memory import require_memory
 from tutee.core.seeds import derived
-from tutee.core.spaces import width
-from tutee.core.types import Env, Tree
+from tutee.core.spaces import row_dtype, width
+from tutee.core.types import Agent, Env, OffPolicyLearner, Tree
 from tutee.data.dataset import Dataset
+from tutee.envs.task import Task
 from tutee.loops.collector import Collector
+from tutee.loops.compiled_collector import CompiledCollector
 from tutee.loops.loop import Loop
-from tutee.loops.on_policy import Rollouts
+from tutee.loops.off_policy import OffPolicyLoop, Replaying
+from tutee.loops.online import Rollouts
+from tutee.loops.replay import Replay
 from tutee.loops.stopping import Judge
 from tutee.nets.distribution import Noise
 from tutee.nets.network import Network
+from tutee.planning.planner import Planner
 from tutee.runs.judges import Trials
 
 
@@ -31,17 +38,47 @@ class Job:
     data: Any
     task: Any
     cleanup: ExitStack
+    planner: Planner | None
+
+    @property
+    def agent(self) -> Agent:
+        return self.planner or self.network
 
     @property
     def trials(self) -> Trials:
-        return Trials(self.task, self.network, self.seed, self.parts.get(Rollouts, Rollouts()).envpool)
+        return Trials(self.task, self.network, self.seed, self.parts.get(Rollouts, Rollouts()).envpool, self.planner)
 
-    def collector(self, wrap: Callable[[Env], Env] = lambda env: env) -> Collector:
+    def collector(self, agent: Agent | None = None) -> Collector | CompiledCollector:
+        rollouts, task = self.parts[Rollouts], self.task
+        if not (rollouts.compiled and rollouts.envpool and (functions := task.functions)):
+            return Collector(self.open_copies(), agent or self.network, rollouts.horizon)
+        self._require_room()
+        limits, size = task.first_limits(rollouts.envs), width(task.observation_space)
+        return CompiledCollector(functions, agent or self.network, rollouts.horizon, limits, task.longest, size)
+
+    def open_copies(self) -> Env:
+        self._require_room()
         rollouts = self.parts[Rollouts]
-        cells = 2 * width(self.task.observation_space) + sum(self.network.hidden)
-        require_memory(8 * rollouts.envs * rollouts.horizon * cells, "A batch", "Lower envs or horizon.")
         env = self.task.open(rollouts.envs, derived(self.seed, "training"), tuned=rollouts.envpool, staggered=True)
-        return Collector(wrap(self.cleanup.enter_context(closing(env))), self.network, rollouts.horizon)
+        return self.cleanup.enter_context(closing(env))
+
+    def off_policy(self, learner: OffPolicyLearner, agent: Agent, *hooks: Any) -> OffPolicyLoop:
+        """`hooks` are the loop's `feed` and `warm_start`."""
+        own, rollouts, space = self.parts[Replaying], self.parts[Rollouts], self.network.observation_space
+        row = np.zeros(width(space), row_dtype(space))
+        drawn = own.minibatch * own.updates_per_step * rollouts.envs * rollouts.horizon
+        require_memory(3 * row.nbytes * (own.capacity + drawn), "The replay", "Lower capacity, minibatch or horizon.")
+        replay = Replay.empty(own.capacity, row, width(self.network.action_space))
+        return OffPolicyLoop(own, replay, learner, self.policy, self.seed, self.collector(agent), *hooks)
+
+    def _require_room(self) -> None:
+        rollouts, cells = self.parts[Rollouts], 2 * width(self.task.observation_space) + sum(self.network.hidden)
+        require_memory(8 * rollouts.envs * rollouts.horizon * cells, "A batch", "Lower envs or horizon.")
+
+
+def with_parts(common: tuple[Any, ...], *parts: Any) -> tuple[Any, ...]:
+    """`parts` add to the common ones, or take their place."""
+    return tuple({type(part): part for part in (*common, *parts)}.values())
 
 
 class Recipe(NamedTuple):
@@ -51,6 +88,8 @@ class Recipe(NamedTuple):
     adapt: Callable[[Dataset, dict[str, Any]], dict[str, Any]] = lambda *_: {}  # defaults that follow from the data
     noise: Noise = "fixed"
     inherited: Mapping[str, Any] = {}  # defaults for a policy that comes from another run
+    suit: Callable[[Task], dict[str, Any]] = lambda _: {}  # defaults that follow from the task
+    planner: Callable[[dict[type, Any], Network, Callable[[], Task]], Planner] | None = None
 
     @property
     def online(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tutee.core.errors import InputError
 from tutee.core.memory import require_memory
+from tutee.core.settings import flat
 from tutee.core.spaces import Choice, Space, real_columns, width
 from tutee.data.dataset import Dataset
 from tutee.data.split import block_sizes, training_rows
@@ -22,7 +23,7 @@ from tutee.loops.stopping import FixedLength, Judge, Verdict
 from tutee.nets.distribution import Noise
 from tutee.rl.action_value import ActionValue, Values
 from tutee.runs.architecture import Architecture, HumanData, Prompting
-from tutee.runs.recipes.job import Job, Recipe
+from tutee.runs.recipes.job import Job, Recipe, with_parts
 
 ONE_STEP_EPOCHS, FEWEST_UPDATES = 12, 800  # a longer fit to single decisions only learns their noise
 INHERITED_WARM_UP, PROMPTABLE_UPDATES = 2000, 20_000
@@ -92,14 +93,10 @@ class Best:
 
 
 def _recipe(actor: Any, *parts: Any, noise: Noise = "fixed", freezes_critic: bool = False) -> Recipe:
-    """`parts` add to the common ones, or take their place."""
     common = Architecture((128, 128), "relu", -1.0), Updates(), Values(), Focus(), Prompting(), FixedLength(10_000)
-    defaults: dict[type, Any] = {type(part): part for part in (*common, *parts, actor)}
-    build, inherited = (
-        partial(_learn, type(actor), freezes_critic),
-        {"warm_up": max(defaults[Updates].warm_up, INHERITED_WARM_UP)},
-    )
-    return Recipe("offline", tuple(defaults.values()), build, _adapt, noise, inherited)
+    defaults = with_parts(common, *parts, actor)
+    inherited = {"warm_up": max(flat(defaults)["warm_up"], INHERITED_WARM_UP)}
+    return Recipe("offline", defaults, partial(_learn, type(actor), freezes_critic), _adapt, noise, inherited)
 
 
 _DELAYED = Updates(policy_every=2)

@@ -1,18 +1,24 @@
-"""The recipes of `train`."""
+"""The recipes of `train` that learn from their newest steps alone."""
 
 from functools import partial
+from typing import Any
 
+from tutee.core.spaces import real_columns
 from tutee.core.types import Tree
 from tutee.envs.prompted import Prompted
+from tutee.envs.task import MOST_COPIES, Task
+from tutee.loops.collector import Collector
 from tutee.loops.loop import Loop
-from tutee.loops.on_policy import OnPolicyLoop, Rollouts
+from tutee.loops.on_policy import OnPolicyLoop
+from tutee.loops.online import Rollouts
 from tutee.loops.stopping import Judge, Stopping, Verdict
 from tutee.rl.actor_critic import INHERITED_SCHEDULE, ActorCritic, Schedule
 from tutee.rl.critic import Critic
+from tutee.rl.gradient import Gradient
 from tutee.rl.ppo import PPO
 from tutee.rl.trpo import TRPO
 from tutee.runs.architecture import Architecture, Memory, Prompting
-from tutee.runs.recipes.job import Job, Recipe
+from tutee.runs.recipes.job import Job, Recipe, with_parts
 
 
 def _reinforce(step: type, job: Job) -> tuple[Loop, Judge]:
@@ -21,16 +27,25 @@ def _reinforce(step: type, job: Job) -> tuple[Loop, Judge]:
 
 
 def _promptable(job: Job) -> tuple[Loop, Judge]:
-    scales = getattr(job.task.reference.unwrapped, "objective_scales", None)
-    collector = job.collector(lambda env: Prompted(env, job.network.objectives, scales, job.seed))
+    env = Prompted(job.open_copies(), job.network.objectives, job.task.objective_scales, job.seed)
+    collector = Collector(env, job.network, job.parts[Rollouts].horizon)
     learner = ActorCritic(job.network, job.parts[Critic], job.parts[PPO], job.parts[Schedule], not job.inherited)
 
     def judge(policy: Tree, check: int) -> Verdict:
         """By the thousands of training episodes, since a few fresh ones cannot cover the weights."""
-        metrics = collector.env.metrics()  # type: ignore[attr-defined]
+        metrics = env.metrics()
         return Verdict(-metrics["utility"], metrics)
 
     return OnPolicyLoop(learner, job.policy, job.seed, collector), judge
+
+
+def _suit_promptable(task: Task) -> dict[str, Any]:
+    """A simulator that steps one copy at a time gives few samples, on which no choice must be fixed too soon."""
+    if task.most_copies > MOST_COPIES:
+        return {}
+    batches = {"envs": 64, "minibatch": 256, "epochs": 4, "critic_epochs": 2, "critic_minibatch": 256, "trace": 0.95}
+    checks = {"check_every": 32_768, "target_every": 32_768, "max_steps": 2_000_000, "tolerance": 0.01}
+    return batches | checks | {"entropy": 0.0 if real_columns(task.action_space).any() else 0.4, "cooling": 200}
 
 
 _PROMPTABLE = (
@@ -45,13 +60,23 @@ _PROMPTABLE = (
 )
 _REINFORCEMENT = (
     Architecture(),
+    Memory(0),
     Rollouts(),
     Critic(),
     Schedule(),
     Stopping(check_every=32_768, target_every=32_768, patience=10, max_steps=5_000_000, tolerance=0.01),
 )
+
+
+def _recipe(step: Any, *parts: Any) -> Recipe:
+    defaults = with_parts(_REINFORCEMENT, *parts, step)
+    return Recipe("train", defaults, partial(_reinforce, type(step)), inherited=INHERITED_SCHEDULE)
+
+
 RECIPES = {
-    "ppo": Recipe("train", (*_REINFORCEMENT, PPO()), partial(_reinforce, PPO), inherited=INHERITED_SCHEDULE),
-    "trpo": Recipe("train", (*_REINFORCEMENT, TRPO()), partial(_reinforce, TRPO), inherited=INHERITED_SCHEDULE),
-    "promptable": Recipe("train", _PROMPTABLE, _promptable, inherited=INHERITED_SCHEDULE),
+    "ppo": _recipe(PPO()),
+    "trpo": _recipe(TRPO()),
+    "reinforce": _recipe(Gradient(5e-3), Rollouts(envs=8, horizon=512), Critic(trace=1.0, critic_epochs=2)),
+    "a2c": _recipe(Gradient(2e-3), Rollouts(horizon=16), Critic(critic_epochs=1), Schedule(slowdown=2000)),
+    "promptable": Recipe("train", _PROMPTABLE, _promptable, inherited=INHERITED_SCHEDULE, suit=_suit_promptable),
 }

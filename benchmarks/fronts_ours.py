@@ -1,0 +1,63 @@
+"""Promptable policies at their defaults against MO-Gymnasium's exact fronts, and against morl-baselines' clock."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import harness
+from fronts import DISCOUNTS, share_of_exact
+from harness import Bench, each, table
+from judged_cases import noisy_log
+
+import tutee
+
+SEEDS, RANDOM_STEPS = range(3), 30_000
+BUDGETS = [2**power for power in range(15, 23)]
+
+
+def share(policy: tutee.Policy, env_id: str) -> float:
+    return share_of_exact(lambda weights: policy.steer(weights).act, env_id)
+
+
+def online(env_id: str, seed: int, *options: object) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as out:
+        trained = harness.tutee(
+            "train", "--env", env_id, "--algo", "promptable", "--seed", seed, "--out", out, *options
+        )
+        return {
+            "share": share(tutee.load(out), env_id),
+            "seconds": trained["process_seconds"],
+            "steps": trained["steps"],
+        }
+
+
+def offline(env_id: str, seed: int) -> dict[str, float]:
+    policy = tutee.offline(noisy_log(env_id, None, [1], RANDOM_STEPS, seed), env_id, seed=seed, progress=False)
+    return {"share": share(policy, env_id), "seconds": policy.seconds, "steps": policy.steps}
+
+
+def peer(env_id: str) -> list[dict[str, float]]:
+    return json.loads(harness.run(bench.options.morl, Path(__file__).with_name("fronts_peer.py"), env_id).output)
+
+
+def first_to_reach(level: float, env_id: str, seed: int) -> dict[str, float]:
+    """The shortest of some fresh runs, each twice as long as the last, that gets there."""
+    runs = (bench.once(f"front-{env_id}-{seed}-{steps}", online, env_id, seed, "--steps", steps) for steps in BUDGETS)
+    return next((run for run in runs if run["share"] >= level), {"seconds": float("inf")})
+
+
+if __name__ == "__main__":
+    bench, rows, races = Bench(__doc__, "morl"), [], []
+    for learn, env_id in [(offline, "fruit-tree-v0"), *((online, env_id) for env_id in DISCOUNTS)]:
+        runs = [bench.once(f"front-{learn.__name__}-{env_id}-{seed}", learn, env_id, seed) for seed in SEEDS]
+        name = f"{env_id}, {learn.__name__}"
+        rows.append([name, each(runs, "share", ".1%"), each(runs, "steps", ","), each(runs, "seconds")])
+    table(["Task", "Of the exact expected utility", "Steps", "Seconds"], rows)
+    for env_id in DISCOUNTS:
+        curve = bench.once(f"front-peer-{env_id}", peer, env_id)
+        level = max(point["share"] for point in curve) - 0.005
+        seconds = next(point["seconds"] for point in curve if point["share"] >= level)
+        runs = [first_to_reach(level, env_id, seed) for seed in SEEDS]
+        ratios = ", ".join(f"{seconds / run['seconds']:.0f}×" for run in runs)
+        races.append([env_id, f"{level:.1%}", f"{seconds:.0f}", each(runs, "seconds", ".1f"), ratios])
+    table(["Task", "Level", "GPI-LS, seconds", "tutee, seconds", "Ratio"], races)
