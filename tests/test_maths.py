@@ -7,7 +7,8 @@ from scipy import stats
 
 from tutee.core.spaces import Box, Choice, Group
 from tutee.core.types import Batch
-from tutee.imitation.discriminator import absorbing_reward, classifier_loss
+from tutee.imitation.absorbing import absorbing_reward
+from tutee.imitation.discriminator import classifier_loss
 from tutee.maths.conjugate import natural_step
 from tutee.maths.distance import energy_distance
 from tutee.maths.intervals import mean_interval

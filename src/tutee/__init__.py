@@ -25,6 +25,7 @@ _HOMES = {
     "imitate": "runs.training",
     "inspect": "data.summary",
     "load": "runs.policy",
+    "load_reward": "runs.rewards",
     "offline": "runs.training",
     "read": "data.reading",
     "record": "runs.evaluation",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from tutee.runs.policy import Policy as Policy
     from tutee.runs.policy import load as load
     from tutee.runs.report import report as report
+    from tutee.runs.rewards import load_reward as load_reward
     from tutee.runs.steering import steer as steer
     from tutee.runs.training import imitate as imitate
     from tutee.runs.training import offline as offline

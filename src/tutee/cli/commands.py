@@ -15,6 +15,8 @@ from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
 from tutee.cli.texts import dataset_text, judgement_text, objectives_text, preference_text, score_text
 
 Options = dict[str, Any]
+Expert = Annotated[str | None, Option(metavar="WHO", help="For dagger: a run, module:function, or human.")]
+IMITATION_ALGORITHMS = "bc (the default without --env), gail (with), gail-trpo, dac, airl, fem, gtal or dagger."
 TRAINING_ALGORITHMS = "ppo, trpo, reinforce, a2c, dqn, sac, dyna, backprop, mpc, mcts; promptable for a vector reward."
 app = Typer(
     help="Teach an agent without a hand-written reward.",
@@ -70,12 +72,13 @@ def imitate(
     data: Data,
     *,
     env: Env = None,
-    algo: Annotated[str | None, Option(help="gail (the default with --env), gail-trpo, or bc (without).")] = None,
+    algo: Annotated[str | None, Option(help=IMITATION_ALGORITHMS)] = None,
+    expert: Expert = None,
     training: Options,
     selection: Options,
 ) -> Outcome:
     """Learn a policy from demonstrations."""
-    return _trained(tutee.imitate(tutee.read(data, **selection), env, algo, **training))
+    return _trained(tutee.imitate(tutee.read(data, **selection), env, algo, expert=expert, **training))
 
 
 @command
@@ -98,10 +101,11 @@ def train(
     *,
     env: Annotated[str, Option(metavar="ID", help="A Gymnasium id, module:ID or module:Class.")],
     algo: Annotated[str, Option(help=TRAINING_ALGORITHMS)] = "ppo",
+    reward: Annotated[Path | None, Option(metavar="RUN", help="Use the reward that this airl run learned.")] = None,
     training: Options,
 ) -> Outcome:
     """Learn a policy from an environment's reward."""
-    return _trained(tutee.train(env, algo, **training))
+    return _trained(tutee.train(env, algo, reward=reward, **training))
 
 
 @command
@@ -109,9 +113,10 @@ def resume(
     run: Run,
     steps: Annotated[int | None, Option(help="Go on to this many in total.")] = None,
     env: Env = None,
+    expert: Expert = None,
 ) -> Outcome:
     """Continue a run from its last checkpoint."""
-    return _trained(tutee.resume(run, steps, env=env))
+    return _trained(tutee.resume(run, steps, env=env, expert=expert))
 
 
 @command

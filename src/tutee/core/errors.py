@@ -17,6 +17,10 @@ class DivergedError(TuteeError):
     """Training produced numbers that are not finite."""
 
 
+class Stopped(Exception):
+    """Someone ended a run in good order. The text says who."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import a module that an optional extra provides."""
     try:

@@ -24,3 +24,15 @@ def on_host(tree: Tree) -> Tree:
 
 def all_finite(tree: Tree) -> bool:
     return all(np.isfinite(np.asarray(leaf)).all() for leaf in jax.tree.leaves(tree))
+
+
+def nested(arrays: Mapping[str, np.ndarray]) -> Tree:
+    """The tree that `named` was given, if it had only dicts and lists and none was empty."""
+    if "" in arrays:
+        return arrays[""]
+    groups: dict[str, dict[str, np.ndarray]] = {}
+    for name, array in arrays.items():
+        head, _, rest = name.partition("/")
+        groups.setdefault(head, {})[rest] = array
+    branches = {head: nested(group) for head, group in groups.items()}
+    return [branches[str(index)] for index in range(len(branches))] if "0" in branches else branches

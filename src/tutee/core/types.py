@@ -45,6 +45,20 @@ class Pairs(NamedTuple):
     action: Array
 
 
+class Demonstrated(NamedTuple):
+    observation: Array
+    action: Array
+    next_observation: Array = None
+
+
+class Lesson(NamedTuple):
+    """What a learned reward is updated on."""
+
+    agent: Batch
+    expert: Demonstrated  # [minibatch, row]
+    expert_ending_rate: Array  # terminations for each demonstrated step
+
+
 class Transitions(NamedTuple):
     """What a critic learns from, in any order."""
 
@@ -109,8 +123,6 @@ class Reward(Protocol):
 
     def init(self, scaling: Tree, rng: np.random.Generator) -> Tree: ...
 
-    def update(
-        self, state: Tree, agent: Batch, expert: Pairs, expert_ending_rate: Array, key: Array
-    ) -> tuple[Tree, Metrics]: ...
+    def update(self, state: Tree, lesson: Lesson, policy: Tree, key: Array) -> tuple[Tree, Metrics]: ...
 
     def score(self, state: Tree, batch: Batch) -> Array: ...

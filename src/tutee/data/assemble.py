@@ -9,7 +9,7 @@ import numpy as np
 from tutee.core.errors import InputError, listing
 from tutee.core.memory import require_memory
 from tutee.core.names import without_stem
-from tutee.core.spaces import Choice, Space, row_dtype, width
+from tutee.core.spaces import Box, Choice, Space, row_dtype, width
 from tutee.data.checks import suspicions
 from tutee.data.conform import with_spaces
 from tutee.data.dataset import Dataset, objective_fields
@@ -39,7 +39,10 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
     columns = {role: _aligned(recordings, role) for role in shared}
     seen = [columns[role] for role in ("observation", "next observation") if role in columns]
     observation_space, observations = _encoded(seen, first, False, "continuous")
-    action_space, actions = _encoded([columns["action"]], first, True, selection.action_type)
+    absent = Box((0,)), [np.empty((len(observations[0]), 0), np.float32)]
+    if actionless := not columns["action"]:
+        warnings.append(f"{first.source.name} has no actions, so only imitation in a simulator can learn from it.")
+    action_space, actions = absent if actionless else _encoded([columns["action"]], first, True, selection.action_type)
     counts = [len(one.endings.terminated) for one in recordings]
     chances: list[Any] = [one.propensities for one in recordings]
     role_of = {name: role for role, names in roles[0].items() for name in names}

@@ -50,8 +50,13 @@ def with_spaces(data: Dataset, observation_space: Space, action_space: Space, ow
         data,
         observations=converted(data.observations, *seen),
         next_observations=converted(data.next_observations, *seen),
-        actions=converted(data.actions, data.action_space, action_space, "action").astype(np.float32, copy=False),
         observation_space=_with_names(observation_space, data.observation_space, "observation"),
+    )
+    if not data.has_actions:
+        return data
+    data = replace(
+        data,
+        actions=converted(data.actions, data.action_space, action_space, "action").astype(np.float32, copy=False),
         action_space=_with_names(action_space, data.action_space, "action"),
         warnings=tuple(warning for warning in data.warnings if "--action-type" not in warning),
     )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tutee.core.errors import InputError
 from tutee.core.spaces import Space, array_shape
 from tutee.core.types import Batch, Pairs
 
@@ -66,6 +67,18 @@ class Dataset:
             f"Dataset({self.episodes:,} episodes, {len(self):,} steps, "
             f"observations {self.observation_shape}, actions {self.action_shape})"
         )
+
+    @property
+    def has_actions(self) -> bool:
+        return self.actions.shape[1] > 0
+
+    def require_actions(self) -> "Dataset":
+        if not self.has_actions:
+            raise InputError(
+                f"{self.name} has no actions. Name their columns with --action, or learn from the observations "
+                "alone with: tutee imitate --env ID --algo gail"
+            )
+        return self
 
     @property
     def name(self) -> str:

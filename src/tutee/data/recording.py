@@ -36,7 +36,8 @@ def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Re
         for role in STEP_ROLES
         if role in roles
     }
-    count = length(next(iter(values["action"].values())))
+    counted = next(role for role in ("action", "reward", "terminated", "done", "observation") if roles.get(role))
+    count = len(marks[counted]) if counted in marks else length(values[counted][roles[counted][0]])
     if not count:
         raise InputError(f"{table.source.name} has no rows of data. Check that the recording was saved.")
     seen = values["observation"]
@@ -47,7 +48,7 @@ def load_recording(table: Table, roles: dict[str, list[str]], shrink: int) -> Re
     for name, rows in (lengths | {roles[role][0]: len(column) for role, column in marks.items()}).items():
         if rows != count:
             raise InputError(
-                f"{table.source.name}: {name} has {rows:,} rows, but {roles['action'][0]} has {count:,}. "
+                f"{table.source.name}: {name} has {rows:,} rows, but {roles[counted][0]} has {count:,}. "
                 "Each needs one row for each step."
             )
     source = table.source

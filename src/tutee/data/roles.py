@@ -10,6 +10,7 @@ from tutee.core.errors import InputError, listing
 from tutee.core.names import ACTION_STEM, OBSERVATION_STEM, simplified
 from tutee.data.table import Table
 
+NO_ACTIONS = "none"
 Names = str | Iterable[str] | None
 
 
@@ -46,13 +47,15 @@ _SUCCESSOR = re.compile(r"^(next|new)_?|_(next|prime|tp1)(?=_|$)|(?<=^obs)2(?=_|
 
 
 def assign_roles(table: Table, selection: Selection) -> dict[str, list[str]]:
-    """Each role's columns, for the roles that have any."""
+    """Each role's columns, for the actions and for the other roles that have any."""
     successors = _successors(table)
     roles: dict[str, list[str]] = {}
     taken = set(successors.values())
     asked = {role: _patterns(table, getattr(selection, role)) for role in ("action", "reward", "episode")}
     asked["observation"] = _patterns(table, selection.obs)
     the_rest = asked["observation"] == ["*"]
+    if actionless := [name.lower() for name in asked["action"] if name not in table.columns] == [NO_ACTIONS]:
+        roles["action"], asked["action"] = [], []
     for role, patterns in asked.items():
         if patterns and not (role == "observation" and the_rest):
             roles[role] = _named(table, patterns, role, taken)
@@ -70,9 +73,11 @@ def assign_roles(table: Table, selection: Selection) -> dict[str, list[str]]:
                 continue  # such as reward_total, which need not be a step's reward
             roles[role] = found[:1] if role in ("episode", "step") else _in_order(found)
             free = {name: simple for name, simple in free.items() if name not in found}
-    _check(table, roles)
+    # A column that is left over may be an action under another name.
+    _check(table, roles, actionless or not (free or the_rest))
+    roles.setdefault("action", [])
     alike = [name for name, simple in free.items() if _LIKE_DATA.fullmatch(simple)]
-    if alike and not asked["observation"] and not asked["action"]:
+    if alike and not (asked["observation"] or asked["action"] or actionless):
         table.warnings.append(
             f"{table.source.name}: {listing(alike, 10)} not used. To use, name with --obs or --action."
         )
@@ -136,13 +141,15 @@ def _in_order(names: list[str]) -> list[str]:
     return sorted(names, key=key)
 
 
-def _check(table: Table, roles: dict[str, list[str]]) -> None:
-    if missing := [role for role in ("observation", "action") if not roles.get(role)]:
+def _check(table: Table, roles: dict[str, list[str]], actionless: bool) -> None:
+    if missing := [role for role in ("observation", "action")[: 2 - actionless] if not roles.get(role)]:
         flags = " and ".join("--obs" if role == "observation" else "--action" for role in missing)
         raise InputError(
             f"{table.source.name}: no {' or '.join(missing)} columns were recognised among: "
             f"{listing(table.columns, 100)}.\nName them with {flags}, as comma-separated names or globs such as "
             "'sensor_*'. --reward and --episode work the same way; in Python, pass them to tutee.read."
+            + f" If no actions were recorded, give --action {NO_ACTIONS}."
+            * (missing == ["action"])
         )
     for role, names in roles.items():
         alike = len(set(map(objective_name, names))) < len(names)

@@ -1,4 +1,4 @@
-"""An `Env` as a policy expects it: columns in the policy's order, or images already encoded."""
+"""An `Env` as a policy expects it: columns in its order, images already encoded, or another reward."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,6 +16,7 @@ class View(NamedTuple):
     action_space: Space
     observe: Convert  # the environment's observation rows to the view's
     command: Convert  # the view's action rows to the environment's
+    pay: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None  # for observation, action, ending
 
 
 class Viewed:
@@ -26,6 +27,8 @@ class Viewed:
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
         step = self.env.step(self.view.command(actions), active)
+        if self.view.pay:
+            step = step._replace(reward=step.valid * self.view.pay(self.observation, actions, step.terminated))
         following = self.view.observe(step.next_observation)
         self.observation = following.copy()
         if (fresh := (self.env.observation != step.next_observation).any(1)).any():

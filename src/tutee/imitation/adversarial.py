@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +10,12 @@ import numpy as np
 from msgspec import Meta
 
 from tutee.core.settings import NonNegative, Whole
-from tutee.core.types import Array, Batch, Metrics, Pairs, Reward, Tree
+from tutee.core.types import Array, Batch, Lesson, Metrics, Pairs, Reward, Tree
 from tutee.imitation.cloning import cloning_loss
 from tutee.maths.moments import masked_mean
 from tutee.nets.optimiser import rows_at
 from tutee.rl.actor_critic import ActorCritic
+from tutee.rl.sac import SAC
 
 CLONING_PARTS = 2  # each of the discriminator's minibatches serves this many cloning terms
 
@@ -25,31 +26,30 @@ class Guidance:
 
     warm_start: Whole = 200
     cloning_weight: NonNegative = 0.3
+    use_actions: bool = True
     stride: Annotated[float, Meta(ge=0)] = 0  # steps between kept rows; 0 estimates it
-
-
-class Lesson(NamedTuple):
-    agent: Batch
-    expert: Pairs  # [minibatch, row]
-    expert_ending_rate: Array  # terminations for each demonstrated step
 
 
 @dataclass(frozen=True)
 class Adversarial:
-    learner: ActorCritic
+    learner: ActorCritic | SAC
     reward: Reward
     guidance: Guidance
 
     def init(self, policy: Tree, rng: np.random.Generator) -> Tree:
         return {"learner": self.learner.init(policy, rng), "reward": self.reward.init(policy["scaling"], rng)}
 
+    def calibrated(self, state: Tree, sample: Batch) -> Tree:
+        """The environment's reward is replaced by one of the learned reward's size."""
+        usual = sample._replace(reward=np.full(1, np.log(2)))
+        return state | {"learner": self.learner.calibrated(state["learner"], usual)}  # type: ignore[union-attr]
+
     def update(self, state: Tree, batch: Lesson, key: Array) -> tuple[Tree, Metrics]:
-        reward_key, learner_key = jax.random.split(key)
-        reward, reward_metrics = self.reward.update(state["reward"], *batch, reward_key)
+        (reward_key, learner_key), policy = jax.random.split(key), self.behaviour(state)
+        reward, reward_metrics = self.reward.update(state["reward"], batch, policy, reward_key)
         agent = batch.agent._replace(reward=self.reward.score(reward, batch.agent))
-        policy = self.behaviour(state)
         parts = math.gcd(batch.expert.action.shape[1], CLONING_PARTS)
-        few = jax.tree.map(lambda rows: rows.reshape(parts * len(rows), -1, rows.shape[2]), batch.expert)
+        few = Pairs(*(rows.reshape(parts * len(rows), -1, rows.shape[2]) for rows in batch.expert[:2]))
 
         def cloning(weights: Tree, step: Array) -> Array:
             # With the noise held at 1, this term moves the means only and leaves exploration alone.

@@ -21,11 +21,15 @@ MOST_JUDGED_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class Cloning:
+class Fitting:
     rate: Positive = 2e-3
-    minibatch: Size = 256
     slowdown: Positive = 5000
     averaging: BelowOne = 0.98
+
+
+@dataclass(frozen=True)
+class Cloning(Fitting):
+    minibatch: Size = 256
     held_out: BelowOne = 0.1
 
 
@@ -37,7 +41,7 @@ def cloning_loss(network: Network, policy: Tree, pairs: Pairs) -> Array:
 @dataclass(frozen=True)
 class Cloner:
     network: Network
-    settings: Cloning
+    settings: Fitting
 
     def init(self, policy: Tree, rng: np.random.Generator) -> Tree:
         return {"policy": policy, "average": policy["weights"], "moments": init_optimiser(policy["weights"])}

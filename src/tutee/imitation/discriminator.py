@@ -1,5 +1,6 @@
 """GAIL's reward: how much a classifier takes a step for a demonstrated one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -8,14 +9,12 @@ import numpy as np
 
 from tutee.core.settings import Few, Layers, NonNegative, Positive, Size
 from tutee.core.spaces import Space
-from tutee.core.types import Array, Batch, Metrics, Pairs, Tree
+from tutee.core.types import Array, Batch, Demonstrated, Lesson, Metrics, Tree
+from tutee.imitation.absorbing import absorbing_reward, ending_rates, with_afterlife
 from tutee.nets.features import feature_count, features, init_encoder
-from tutee.nets.layers import init_mlp, mlp
+from tutee.nets.layers import init_mlp, mlp, namespace
 from tutee.nets.network import clip_actions
-from tutee.nets.optimiser import descend, init_optimiser, merge_time, rows_at
-
-ENDING_MEMORY = 0.8
-LARGEST_ENDING_ODDS = 10.0
+from tutee.nets.optimiser import descend, merge_time, rows_at, trainable
 
 
 @dataclass(frozen=True)
@@ -32,74 +31,65 @@ def classifier_loss(expert_logits: Array, agent_logits: Array) -> Array:
     return jax.nn.softplus(-expert_logits).mean() + jax.nn.softplus(agent_logits).mean()
 
 
-def absorbing_reward(expert_rate: Array, agent_rate: Array) -> Array:
-    """softplus(h) for the state that terminated episodes stay in.
+def steepness(logits: Callable[[Array], Array], real: Array, fake: Array, shares: Array) -> Array:
+    """The zero-centred gradient penalty, between the two sides' inputs."""
+    return (jax.grad(lambda x: logits(x).sum())(real + shares[:, None] * (fake - real)) ** 2).sum(1).mean()
 
-    That state is a single point, so the best logit is known: the log ratio of how often each side
-    enters it. An agent that ends too often finds it worthless; one that ends too rarely, rich.
-    """
-    return jnp.log1p(jnp.minimum(expert_rate / jnp.maximum(agent_rate, 1e-9), LARGEST_ENDING_ODDS))
+
+def valid_picks(rows: Batch, shape: tuple[int, ...], key: Array) -> Array:
+    return jax.random.choice(key, len(rows.valid), shape, p=rows.valid * 1.0)
+
+
+@dataclass(frozen=True)
+class StepFeatures:
+    """A step as a learned reward sees it. With no `action_space`, that is its observation alone."""
+
+    observation_space: Space
+    action_space: Space | None
+
+    @property
+    def count(self) -> int:
+        return feature_count(self.observation_space) + (feature_count(self.action_space) if self.action_space else 0)
+
+    def __call__(self, scaling: Tree, steps: Batch | Demonstrated, encoder: Tree | None) -> Array:
+        observation = features(self.observation_space, scaling["observation"], steps.observation, encoder)
+        if self.action_space is None:
+            return observation
+        action = features(self.action_space, scaling["action"], clip_actions(scaling, steps.action), None)
+        return namespace(observation).concat([observation, action], axis=1)
 
 
 @dataclass(frozen=True)
 class Discriminator:
-    observation_space: Space
-    action_space: Space
+    inputs: StepFeatures
     settings: Discrimination
     discount: float
 
     def init(self, scaling: Tree, rng: np.random.Generator) -> Tree:
-        inputs = feature_count(self.observation_space) + feature_count(self.action_space)
-        layers = init_mlp(rng, (inputs, *self.settings.discriminator_hidden, 1), 0.1)
-        weights = {"encoder": init_encoder(rng, self.observation_space), "layers": layers}
-        rates = np.zeros(2, np.float32)
-        return {
-            "weights": weights,
-            "moments": init_optimiser(weights),
-            "scaling": scaling,
-            "ending_rates": rates,
-        }
+        layers = init_mlp(rng, (self.inputs.count, *self.settings.discriminator_hidden, 1), 0.1)
+        weights = {"encoder": init_encoder(rng, self.inputs.observation_space), "layers": layers}
+        return trainable(weights) | {"scaling": scaling, "ending_rates": np.zeros(2, np.float32)}
 
-    def update(
-        self, state: Tree, agent: Batch, expert: Pairs, expert_ending_rate: Array, key: Array
-    ) -> tuple[Tree, Metrics]:
-        """`expert` holds one minibatch for each step, `[step, row]`."""
-        rows, (pick_key, mix_key) = merge_time(agent), jax.random.split(key)
-        picks = jax.random.choice(pick_key, len(rows.valid), expert.action.shape[:2], p=rows.valid * 1.0)
-        minibatches = (
-            expert,
-            rows_at(Pairs(rows.observation, rows.action), picks),
-            jax.random.uniform(mix_key, picks.shape),
-        )
+    def update(self, state: Tree, lesson: Lesson, policy: Tree, key: Array) -> tuple[Tree, Metrics]:
+        rows, (pick_key, mix_key), own = merge_time(lesson.agent), jax.random.split(key), self.settings
+        picks = valid_picks(rows, lesson.expert.observation.shape[:2], pick_key)
+        minibatches = lesson.expert, rows_at(rows, picks), jax.random.uniform(mix_key, picks.shape)
 
-        def loss(weights: Tree, minibatch: tuple[Pairs, Pairs, Array]) -> Array:
-            real, fake = (self._features(weights, state["scaling"], pairs) for pairs in minibatch[:2])
-            between = real + minibatch[2][:, None] * (fake - real)
-            slopes = jax.grad(lambda x: _logits(weights, x).sum())(between)
-            penalty = self.settings.gradient_penalty * (slopes**2).sum(1).mean()
+        def loss(weights: Tree, minibatch: tuple[Demonstrated, Batch, Array]) -> Array:
+            real, fake = (self.inputs(state["scaling"], steps, weights["encoder"]) for steps in minibatch[:2])
+            penalty = own.gradient_penalty * steepness(lambda x: _logits(weights, x), real, fake, minibatch[2])
             return classifier_loss(*jnp.split(_logits(weights, jnp.concatenate([real, fake])), 2)) + penalty
 
-        weights, moments, value = descend(
-            loss, state["weights"], state["moments"], minibatches, self.settings.discriminator_rate
-        )
-        # Both rates start at zero and share their memory, so their ratio needs no bias correction.
-        seen = jnp.stack([expert_ending_rate * rows.valid.sum(), (rows.terminated & rows.valid).sum()]) / len(
-            rows.valid
-        )
-        rates = ENDING_MEMORY * state["ending_rates"] + (1 - ENDING_MEMORY) * seen
+        weights, moments, value = descend(loss, state["weights"], state["moments"], minibatches, own.discriminator_rate)
+        rates = ending_rates(state["ending_rates"], rows, lesson.expert_ending_rate)
         return state | {"weights": weights, "moments": moments, "ending_rates": rates}, {"discriminator_loss": value}
 
     def score(self, state: Tree, batch: Batch) -> Array:
-        """softplus(h), and on termination also all that the absorbing state will pay."""
-        pairs = merge_time(Pairs(batch.observation, batch.action))
-        logits = _logits(state["weights"], self._features(state["weights"], state["scaling"], pairs))
-        afterwards = absorbing_reward(*state["ending_rates"]) * self.discount / (1 - self.discount)
-        return jax.nn.softplus(logits).reshape(batch.valid.shape) + batch.terminated * afterwards
-
-    def _features(self, weights: Tree, scaling: Tree, pairs: Pairs) -> Array:
-        observation = features(self.observation_space, scaling["observation"], pairs.observation, weights["encoder"])
-        action = features(self.action_space, scaling["action"], clip_actions(scaling, pairs.action), None)
-        return jnp.concatenate([observation, action], axis=1)
+        """softplus(h). Of observations alone, the one that a step leads to is judged."""
+        rows, weights = merge_time(batch), state["weights"]
+        rows = rows if self.inputs.action_space else rows._replace(observation=rows.next_observation)
+        logits = _logits(weights, self.inputs(state["scaling"], rows, weights["encoder"]))
+        return with_afterlife(jax.nn.softplus(logits), batch, absorbing_reward(*state["ending_rates"]), self.discount)
 
 
 def _logits(weights: Tree, inputs: Array) -> Array:

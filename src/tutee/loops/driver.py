@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tutee.core.errors import Stopped
 from tutee.core.types import Tree
 from tutee.loops.interrupts import dropped_interrupts
 from tutee.loops.loop import Loop
@@ -24,6 +25,7 @@ class Progress(Struct, frozen=True):
     budget: int | None = None  # a fixed number of steps, which turns self-stopping off
     ended: str | None = None  # why, once it has
     standing: Standing = Standing()
+    paused: bool = False  # it ended short of its own end
 
 
 class Checkpoint(NamedTuple):
@@ -64,6 +66,8 @@ class Driver:
                     if time.perf_counter() - saved_at > SAVE_EVERY_SECONDS:
                         self.save(checkpoint)
                         saved_at = time.perf_counter()
+        except Stopped as who:
+            checkpoint = checkpoint._replace(progress=replace(checkpoint.progress, ended=str(who), paused=True))
         finally:
             self.save(checkpoint)
         return checkpoint

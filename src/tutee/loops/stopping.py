@@ -19,6 +19,10 @@ class Verdict(NamedTuple):
 Judge = Callable[[Tree, int], Verdict]  # of a policy and the number of the check
 
 
+def no_verdict(policy: Tree, check: int) -> Verdict:
+    return Verdict(0.0, {})
+
+
 class Standing(Struct, frozen=True):
     """The checks so far."""
 

@@ -12,7 +12,7 @@ from tutee.core.settings import BelowOne, Few, Positive, Whole
 from tutee.core.spaces import Choice, width
 from tutee.core.types import Array, Batch, Metrics, Transitions, Tree
 from tutee.nets.network import Network
-from tutee.nets.optimiser import averaged, stepped, trainable, when
+from tutee.nets.optimiser import averaged, merge_time, stepped, trainable, when
 from tutee.rl.action_value import ActionValue
 from tutee.rl.soft import boltzmann_loss, soft_loss, tuned_temperature
 from tutee.rl.units import first_units, in_units_of
@@ -48,7 +48,8 @@ class SAC:
     def update(
         self, state: Tree, batch: Batch, key: Array, penalty: Callable[[Tree, Array], Array] = lambda *_: 0.0
     ) -> tuple[Tree, Metrics]:
-        return self.learn(state, batch.transitions(), key, penalty=penalty)
+        rows = batch if batch.valid.ndim == 1 else merge_time(batch)
+        return self.learn(state, rows.transitions(), key, penalty=penalty)
 
     def learn(
         self,
@@ -71,7 +72,7 @@ class SAC:
                 else:
                     climbed = value or partial(self.q, q, scaling, steps.observation)
                     each = soft_loss(policy, climbed, actor["temperature"], keys[1])
-                return each.mean() + penalty(weights, count)
+                return each.mean() + penalty(weights, actor["moments"]["count"])
 
             before = self.network(self.behaviour(state), steps.observation)
             entropy = (before.entropy() if self._discrete else -before.scored_draw(keys[1])[1]).mean()

@@ -71,10 +71,10 @@ def first_policy(
     if (objectives or memory) and not network.hidden:
         raise InputError("A policy that is promptable or has a memory needs a hidden layer, so hidden cannot be empty.")
     low, high = bounds(action_space)
-    if data is None:
-        observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
-    else:
+    observation, action = scaling_from_bounds(observation_space), scaling_from_bounds(action_space)
+    if data is not None:
         observation = scaling_from_rows(observation_space, data.observations)
+    if data is not None and data.has_actions:
         action = scaling_from_rows(action_space, data.actions)
         least, most = data.actions.min(0), data.actions.max(0)
         # Where no bound is declared, the policy keeps within what was demonstrated.

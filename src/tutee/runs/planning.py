@@ -25,9 +25,13 @@ from tutee.logs.endings import settled
 from tutee.logs.log import require_rewards
 from tutee.loops.driver import Checkpoint, Progress
 from tutee.nets.pretrained import PretrainedEncoder, model_name
+from tutee.planning.models import Modelling
 from tutee.runs.architecture import Architecture, Prompting, first_policy, inherited_settings
+from tutee.runs.experts import ExpertLike, is_person, stored_name
 from tutee.runs.policy import Policy, RunLike, as_policy
 from tutee.runs.recipes import find_recipe
+from tutee.runs.recipes.imitation import FOR_A_PERSON
+from tutee.runs.rewards import RewardLike, load_reward
 from tutee.runs.run import Plan, Run, library_versions
 
 Steps = Annotated[int, msgspec.Meta(ge=1)] | None
@@ -46,6 +50,8 @@ class TrainingOptions(TypedDict, total=False):
     env_args: Mapping[str, Any] | None
     target_return: float | None
     progress: bool
+    expert: ExpertLike | None
+    reward: RewardLike | None
 
 
 def plan_run(
@@ -79,13 +85,18 @@ def plan_run(
         )
     if task and parent:
         task = task.seen_by(parent.observation_space, parent.action_space)
-    data = None if command == "train" else fitted(read(source), task, parent)
+    data = None if command == "train" else fitted(read(source), task, parent, "use_actions" in flat(parts.values()))
     if command == "offline" and data is not None:
         require_rewards(data, "Offline learning")
         data = settled(data, flat(parts.values()).get("discount") == 0, task.time_limit if task else None)
     adapted = recipe.suit(task) if task else {}
     adapted |= dict(recipe.inherited) if parent else {}
     adapted |= {} if data is None else recipe.adapt(data, flat(parts.values()) | adapted)
+    adapted |= FOR_A_PERSON if is_person(expert := options.get("expert")) else {}
+    if expert is not None and algo != "dagger":
+        raise InputError("Only dagger takes an expert. Add --algo dagger.")
+    if data is not None and not data.has_actions and changes.get("use_actions"):
+        data.require_actions()
     free = (adapted.keys() & flat(parts.values()).keys()) - changes.keys()
     parts = override(tuple(parts.values()), {name: adapted[name] for name in free})
     _warn_of_warm_up(flat(parts.values()), steps, command)
@@ -102,7 +113,8 @@ def plan_run(
         policy = {name: parent.run.checkpoint.policy[name] for name in ("weights", "scaling")}
     else:
         features = tabular_view(features, data) if objectives else features
-        network, policy = first_policy(parts, (features, owner.action_space), data, seed, recipe.noise, len(objectives))
+        action_space = (owner if data is None or data.has_actions else task).action_space  # type: ignore[union-attr]
+        network, policy = first_policy(parts, (features, action_space), data, seed, recipe.noise, len(objectives))
 
     storable = isinstance(env, str) and _survives_json(env_args)
     plan = Plan(
@@ -115,17 +127,30 @@ def plan_run(
         columns={} if data is None else _named_columns(data),
         init=parent.name if parent else None,
         target_return=target,
+        expert=stored_name(expert),
         versions=library_versions(),
         encoder=encoder,
         objectives=objectives,
         observation_space=parent.observation_space if parent else observation_space,
         network=network,
     )
-    return Run(plan, Checkpoint(policy, {}, Progress(budget=steps), ()), data=data), task
+    reward = None if options.get("reward") is None else load_reward(options["reward"])  # type: ignore[arg-type]
+    if reward and (
+        command != "train" or objectives or target is not None or parts.get(Modelling, Modelling()).model == "given"
+    ):
+        raise InputError("A learned reward is for train, without promptable, --target-return or model=given.")
+    return Run(plan, Checkpoint(policy, {}, Progress(budget=steps), ()), data=data, reward=reward), task
 
 
-def encoded_task(task: Task, plan: Plan) -> Task:
-    """The task as the network sees it."""
+def training_task(task: Task, run: Run) -> Task:
+    """The task as the learner sees it."""
+    plan = run.plan
+    if run.reward:
+        own = run.reward.header
+        if task.seen_by(own.observation_space, own.action_space) is not task:
+            raise InputError(f"The reward's columns are in another order than those of {task.name}.")
+        task = task.through(View(task.observation_space, task.action_space, np.asarray, np.asarray, run.reward.of_rows))
+        task.solved_return = None
     if not plan.encoder:
         return task
     encoder = PretrainedEncoder(plan.encoder, plan.observation_space)
@@ -137,7 +162,8 @@ def encoded_data(data: Dataset, encoder: PretrainedEncoder) -> Dataset:
     return replace(data, observations=features, next_observations=None, observation_space=encoder.feature_space())
 
 
-def fitted(data: Dataset, task: Task | None, parent: Policy | None) -> Dataset:
+def fitted(data: Dataset, task: Task | None, parent: Policy | None, may_lack_actions: bool = False) -> Dataset:
+    data = data if may_lack_actions else data.require_actions()
     if owner := parent or task:
         data = conform(data, owner.observation_space, owner.action_space, owner.name, task.time_limit if task else None)
         if data.objective_rewards is not None:

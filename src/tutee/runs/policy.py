@@ -108,7 +108,7 @@ class Policy:
         return Shelf(self.run.preferences, tuple(self.objectives))
 
     def _shown(self, data: Dataset) -> Shown:
-        data = conform(data, self.observation_space, self.action_space, f"the run {self.name}", None)
+        data = conform(data.require_actions(), self.observation_space, self.action_space, f"the run {self.name}", None)
         for warning in data.warnings:
             log.warning(warning)
         if len(rows := shown_rows(data)) < len(data):

@@ -161,7 +161,7 @@ def _comparisons(policy: Policy, shown: Dataset, agent: Dataset | None) -> list[
         ours = Pairs(None, clip_actions(parameters["scaling"], answers))
     else:
         ours = agent.pairs(np.arange(len(agent)))
-    groups = [("action", shown.action_space, ours.action, theirs.action)]
+    groups = [("action", shown.action_space, ours.action, theirs.action)] if shown.has_actions else []
     if agent is not None and not any(is_image(leaf.space) for leaf in leaves(policy.observation_space)):
         groups.append(("observation", shown.observation_space, ours.observation, theirs.observation))
     found = []

@@ -20,12 +20,14 @@ from tutee.core.files import STAGING_PREFIX, refuse_existing, staged
 from tutee.core.spaces import Space
 from tutee.data.dataset import Dataset
 from tutee.data.stored import load_dataset, save_dataset
+from tutee.imitation.dagger import LABELS
+from tutee.imitation.learned_reward import LearnedReward, read_reward
 from tutee.loops.driver import Checkpoint, Progress, Row
 from tutee.nets.network import Network
 
 FORMAT = 1
 PLAN, CHECKPOINT, METRICS, DATA = "run.json", "checkpoint.safetensors", "metrics.jsonl", "data.safetensors"
-PREFERENCES = "preferences"
+PREFERENCES, REWARD = "preferences", "reward.safetensors"
 LIBRARIES = ("tutee", "jax", "jaxlib", "optax", "numpy", "gymnasium", "envpool", "mujoco")
 
 
@@ -42,6 +44,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     columns: dict[str, list[str]] = {}  # of that data, by the option of `read` that names them
     init: str | None = None
     target_return: float | None = None
+    expert: str | None = None  # a run, module:function or "human"
     versions: dict[str, str] = {}
     encoder: str | None = None  # a hub id or a folder
     objectives: dict[str, str] = {}  # a promptable policy's, each with its description
@@ -65,6 +68,7 @@ class Run:
     folder: Path | None = None
     data: Dataset | None = None  # a stored run reads it only when asked
     preferences: Path | None = None  # the folder of those that were saved for it
+    reward: LearnedReward | None = None  # that takes the place of the environment's
 
     def dataset(self) -> Dataset | None:
         if self.data is None and self.plan.data is not None and self.folder is not None:
@@ -82,6 +86,10 @@ class Run:
                 save_dataset(self.data, draft / DATA)
             elif self.folder is not None and (self.folder / DATA).exists():
                 shutil.copyfile(self.folder / DATA, draft / DATA)
+            if self.reward:
+                tensors.save(draft / REWARD, self.reward.arrays, self.reward.header)
+            if self.folder is not None and (self.folder / LABELS).exists():
+                shutil.copyfile(self.folder / LABELS, draft / LABELS)
             if self.preferences is not None and self.preferences.is_dir():
                 shutil.copytree(self.preferences, draft / PREFERENCES)
             _write_checkpoint(self.checkpoint, draft)
@@ -111,9 +119,9 @@ def open_run(folder: Path) -> Run:
         state = _under("state/", arrays)
         log = (folder / METRICS).read_bytes() if (folder / METRICS).exists() else b""
         rows = tuple(row for row in msgspec.json.Decoder(Row).decode_lines(log) if row["steps"] <= progress.steps)
-    return Run(
-        plan, Checkpoint(policy, state, progress, rows), folder.resolve(), preferences=folder.resolve() / PREFERENCES
-    )
+        reward = read_reward(folder / REWARD) if (folder / REWARD).exists() else None
+    folder = folder.resolve()
+    return Run(plan, Checkpoint(policy, state, progress, rows), folder, None, folder / PREFERENCES, reward)
 
 
 @contextmanager

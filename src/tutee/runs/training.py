@@ -15,11 +15,13 @@ from tutee.core.errors import InputError
 from tutee.core.settings import checked
 from tutee.envs.source import EnvLike
 from tutee.envs.task import Task
+from tutee.imitation.experts import PERSON
 from tutee.loops.compilation import cache_compiled_code
 from tutee.loops.driver import Driver, first_checkpoint
 from tutee.loops.loop import Loop
 from tutee.loops.stopping import FixedLength, Rules, Stopping
-from tutee.runs.planning import Steps, TrainingOptions, encoded_task, plan_run
+from tutee.runs.experts import ExpertLike, open_expert
+from tutee.runs.planning import Steps, TrainingOptions, plan_run, training_task
 from tutee.runs.policy import Policy
 from tutee.runs.progress import progress_bar
 from tutee.runs.recipes import RECIPES, parts_of, planner_of
@@ -37,7 +39,8 @@ def imitate(
     `data` is anything that `read` takes. The environment's reward is logged, and has no other use
     unless `target_return` is given.
     """
-    return _start("imitate", algo or ("bc" if env is None else "gail"), data, env, options)
+    usual = "dagger" if options.get("expert") is not None else "bc" if env is None else "gail"
+    return _start("imitate", algo or usual, data, env, options)
 
 
 def offline(data: Any, env: EnvLike | None = None, algo: str = "iql", **options: Unpack[TrainingOptions]) -> Policy:
@@ -58,9 +61,10 @@ def resume(
     steps: int | None = None,
     *,
     env: EnvLike | None = None,
+    expert: ExpertLike | None = None,
     progress: bool = True,
 ) -> Policy:
-    """Continue a stored run to its own end, or to `steps` in total. `env` replaces an env function."""
+    """Continue a stored run to its own end, or to `steps` in total. `env` and `expert` replace functions."""
     folder, steps = Path(run).expanduser(), checked("steps", steps, Steps)
     with exclusive(folder), ExitStack() as cleanup:
         policy = Policy(stored := open_run(folder))
@@ -71,17 +75,17 @@ def resume(
             )
         if steps is not None and steps < done.steps:
             raise InputError(f"{folder} has already run {done.steps:,} steps. --steps is the total, so ask for more.")
-        if steps == done.steps or (steps is None and done.ended):
+        if steps == done.steps or (steps is None and done.ended and not done.paused):
             log.info(f"{folder} has already run {done.steps:,} steps. To go on, give a larger total with --steps.")
             return policy
         task = (
             policy.task(env) if RECIPES[stored.plan.algorithm].online or stored.plan.target_return is not None else None
         )
-        loop, rules = _assemble(stored, task, cleanup)
+        loop, rules = _assemble(stored, task, expert, cleanup)
         state = trees.filled(first_checkpoint(loop, done).state, stored.checkpoint.state)
         loop.restore(state["loop"])
         stored.checkpoint = stored.checkpoint._replace(
-            state=state, progress=replace(done, ended=None, budget=steps or done.budget)
+            state=state, progress=replace(done, ended=None, paused=False, budget=steps or done.budget)
         )
         _drive(stored, loop, rules, progress)
     return Policy(stored, task)
@@ -94,7 +98,7 @@ def _start(command: str, algo: str, data: Any, env: EnvLike | None, options: Tra
         refuse_existing_run(folder)
     run, task = plan_run(command, algo, data, env, options)
     with ExitStack() as cleanup:
-        loop, rules = _assemble(run, task, cleanup)
+        loop, rules = _assemble(run, task, options.get("expert"), cleanup)
         run.checkpoint = first_checkpoint(loop, replace(run.checkpoint.progress, seconds=time.perf_counter() - began))
         if folder is not None:
             run.create(folder)
@@ -103,11 +107,11 @@ def _start(command: str, algo: str, data: Any, env: EnvLike | None, options: Tra
     return Policy(run, task)
 
 
-def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Rules]:
+def _assemble(run: Run, task: Task | None, expert: ExpertLike | None, cleanup: ExitStack) -> tuple[Loop, Rules]:
     """A run is built from its plan alone, so a resumed run is built as the first was."""
     cache_compiled_code()
     plan, recipe = run.plan, RECIPES[run.plan.algorithm]
-    parts, task = parts_of(plan), task and encoded_task(task, plan)
+    parts, task = parts_of(plan), task and training_task(task, run)
     job = Job(
         parts,
         plan.network,
@@ -118,6 +122,8 @@ def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Ru
         task,
         cleanup,
         planner_of(plan, lambda: task),  # type: ignore[arg-type, return-value]
+        lambda: open_expert(expert, plan.expert, task),  # type: ignore[arg-type]
+        lambda: run.folder,
     )
     loop, judge = recipe.build(job)
     stopping = parts[Stopping] if Stopping in parts else parts[FixedLength].as_stopping()
@@ -128,5 +134,8 @@ def _assemble(run: Run, task: Task | None, cleanup: ExitStack) -> tuple[Loop, Ru
 
 def _drive(run: Run, loop: Loop, rules: Rules, visible: bool) -> None:
     # BLAS threads spin after each small product, on the cores that the simulator needs.
-    with progress_bar(run.plan.algorithm, loop.steps, visible) as show, threadpool_limits(1, "blas"):
+    with (
+        progress_bar(run.plan.algorithm, loop.steps, visible and run.plan.expert != PERSON) as show,
+        threadpool_limits(1, "blas"),
+    ):
         Driver(loop, *rules, run.commit, show).run(run.checkpoint)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from tutee.core.spaces import row_dtype, width
 from tutee.core.types import Agent, Env, OffPolicyLearner, Tree
 from tutee.data.dataset import Dataset
 from tutee.envs.task import Task
+from tutee.imitation.experts import Expert
 from tutee.loops.collector import Collector
 from tutee.loops.compiled_collector import CompiledCollector
 from tutee.loops.loop import Loop
@@ -39,6 +41,8 @@ class Job:
     task: Any
     cleanup: ExitStack
     planner: Planner | None
+    expert: Callable[[], Expert]
+    folder: Callable[[], Path | None]  # it is made after the loop is built
 
     @property
     def agent(self) -> Agent:

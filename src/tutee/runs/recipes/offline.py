@@ -19,7 +19,7 @@ from tutee.logs.survey import BestShare, Focus
 from tutee.logs.transport import Transport
 from tutee.loops.loop import Loop
 from tutee.loops.offline import OfflineLoop
-from tutee.loops.stopping import FixedLength, Judge, Verdict
+from tutee.loops.stopping import FixedLength, Judge, no_verdict
 from tutee.nets.distribution import Noise
 from tutee.rl.action_value import ActionValue, Values
 from tutee.runs.architecture import Architecture, HumanData, Prompting
@@ -28,10 +28,6 @@ from tutee.runs.recipes.job import Job, Recipe, with_parts
 ONE_STEP_EPOCHS, FEWEST_UPDATES = 12, 800  # a longer fit to single decisions only learns their noise
 INHERITED_WARM_UP, PROMPTABLE_UPDATES = 2000, 20_000
 DISCRETE_GREED = 6.0  # the likeliest option changes only once another outweighs it
-
-
-def _no_verdict(*_: Any) -> Verdict:
-    return Verdict(0.0, {})
 
 
 def _learn(actor: type, freezes_critic: bool, job: Job) -> tuple[Loop, Judge]:
@@ -49,14 +45,14 @@ def _learn(actor: type, freezes_critic: bool, job: Job) -> tuple[Loop, Judge]:
     log = Log(job.data, training_rows(job.data, updates.held_out, job.seed), values.discount)
     sampler = Sampler(log, updates.minibatch, int(parts[Focus].focus * updates.minibatch), parts[Focus].best_share)
     learner = OfflineLearner(network, critic, parts[actor], updates, freezes_critic, job.inherited)
-    return OfflineLoop(learner, job.policy, job.seed, sampler), _no_verdict
+    return OfflineLoop(learner, job.policy, job.seed, sampler), no_verdict
 
 
 def _clone_best(job: Job) -> tuple[Loop, Judge]:
     cloning = job.parts[Cloning]
     best = best_rows(job.data, training_rows(job.data, cloning.held_out, job.seed), job.parts[Best].best_share, True)
     split = Split(job.data, job.network, cloning, job.seed, best)
-    return OfflineLoop(Cloner(job.network, cloning), job.policy, job.seed, split.draw), _no_verdict
+    return OfflineLoop(Cloner(job.network, cloning), job.policy, job.seed, split.draw), no_verdict
 
 
 def _require_actions(space: Space, actor: Any) -> None:
