@@ -56,11 +56,15 @@ class Bench:
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("work", type=Path, help="a folder for data and results; finished cases are not run again")
         parser.add_argument("--shared", type=Path, default=Path("../shared"), help="experts, datasets and peer scripts")
+        parser.add_argument("--only", nargs="+", help="run only the cases whose names hold one of these words")
         for peer in peers:
             parser.add_argument(f"--{peer}", type=Path, required=True, help=f"the Python of a venv that has {peer}")
         self.options = parser.parse_args()
         self.work, self.shared = self.options.work, self.options.shared
         self.work.mkdir(parents=True, exist_ok=True)
+
+    def chosen(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if any(word in name for word in self.options.only or [""])]
 
     def once(self, name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
         path = self.work / f"{name}.json"
@@ -69,20 +73,23 @@ class Bench:
             print(name, path.read_text()[:200], file=sys.stderr)
         return json.loads(path.read_text())
 
-    def dataset(self, task: str, kind: str, seed: int) -> Path:
-        path = self.work / f"{task}-{kind}-{seed}.npz"
+    def dataset(self, task: str, kind: str, seed: int, episodes: int = 4) -> Path:
+        path, tool = self.work / f"{task}-{kind}-{episodes}-{seed}.npz", self.shared / "tools" / "make_dataset.py"
         if not path.exists():
-            run(sys.executable, self.shared / "tools" / "make_dataset.py", task, kind, path, "--seed", seed)
+            run(sys.executable, tool, task, kind, path, "--seed", seed, "--episodes", episodes)
         return path
 
     def imitate(self, data: Path, *options: Any, **variables: Any) -> dict[str, Any]:
-        """Train, then score the stored policy on 50 episodes that played no part in the run."""
-        with tempfile.TemporaryDirectory() as folder:
-            trained = tutee("imitate", data, "--out", folder, *options, **variables)
-            score = tutee("evaluate", folder, "--episodes", 50, "--seed", EVALUATION_SEED)
-        return {key: trained[key] for key in ("steps", "ended", "process_seconds", "megabytes")} | {
-            "return": score["mean_return"]
-        }
+        return trained_and_scored("imitate", data, *options, **variables)
+
+
+def trained_and_scored(*line: Any, **variables: Any) -> dict[str, Any]:
+    """Train, then score the stored policy on 50 episodes that played no part in the run."""
+    with tempfile.TemporaryDirectory() as folder:
+        trained = tutee(*line, "--out", folder, **variables)
+        score = tutee("evaluate", folder, "--episodes", 50, "--seed", EVALUATION_SEED)
+    kept = {key: trained[key] for key in ("steps", "ended", "process_seconds", "megabytes")}
+    return kept | {"return": score["mean_return"]}
 
 
 def each(results: Iterable[dict[str, Any]], key: str, form: str = ".0f") -> str:

@@ -87,6 +87,18 @@ def test_the_ending_rate_survives_thinning_and_missing_flags(stride, flags, epis
     )
 
 
+@pytest.mark.parametrize("offsets", [[4], [0, 2, 3, 4]])
+def test_thinning_may_lose_the_last_rows_and_most_of_their_flags(offsets):
+    whole = demonstrate("Acrobot-v1", lambda seen: 2 * int(seen[5] > 0), len(offsets))
+    ends = np.flatnonzero(whole["terminals"])
+    kept = [
+        np.arange(end - offset, start, -5)[::-1] for start, end, offset in zip([-1, *ends], ends, offsets, strict=False)
+    ]
+    demos = {name: column[np.concatenate(kept)] for name, column in whole.items()}
+    demos["timeouts"][np.cumsum(list(map(len, kept))) - 1] = np.array(offsets) > 0
+    assert rate_of(demos, "Acrobot-v1") == pytest.approx(len(offsets) / len(whole["actions"]), rel=0.4)
+
+
 def test_recordings_that_were_only_cut_do_not_count_as_falls():
     demos = demonstrate("CartPole-v1", cart_pole_expert, 4)
     episode, step = np.divmod(np.arange(2000), 500)

@@ -24,6 +24,7 @@ _HOMES = {
     "export": "runs.export",
     "imitate": "runs.training",
     "inspect": "data.summary",
+    "join": "loops.team",
     "load": "runs.policy",
     "load_reward": "runs.rewards",
     "offline": "runs.training",
@@ -33,6 +34,7 @@ _HOMES = {
     "resume": "runs.training",
     "serve": "web.server",
     "steer": "runs.steering",
+    "sweep": "sweeps.sweep",
     "train": "runs.training",
 }
 __all__ = list(_HOMES)
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from tutee.envs.functional import JaxEnv as JaxEnv
     from tutee.language.chat import ChatReader as ChatReader
     from tutee.language.local import LocalReader as LocalReader
+    from tutee.loops.team import join as join
     from tutee.runs.demo import demo as demo
     from tutee.runs.evaluation import evaluate as evaluate
     from tutee.runs.evaluation import record as record
@@ -60,6 +63,7 @@ if TYPE_CHECKING:
     from tutee.runs.training import offline as offline
     from tutee.runs.training import resume as resume
     from tutee.runs.training import train as train
+    from tutee.sweeps.sweep import sweep as sweep
     from tutee.web.server import serve as serve
 
 

@@ -12,7 +12,7 @@ from tutee.cli import options
 from tutee.cli.asking import ask_in_terminal
 from tutee.cli.console import Outcome, reporting
 from tutee.cli.options import Data, Env, Episodes, Run, Seed, with_groups
-from tutee.cli.texts import dataset_text, judgement_text, objectives_text, preference_text, score_text
+from tutee.cli.texts import dataset_text, judgement_text, objectives_text, preference_text, score_text, sweep_text
 
 Options = dict[str, Any]
 Expert = Annotated[str | None, Option(metavar="WHO", help="For dagger: a run, module:function, or human.")]
@@ -33,7 +33,7 @@ def command(function: Callable[..., Outcome]) -> Callable[..., None]:
 
 
 def _trained(policy: "tutee.Policy") -> Outcome:
-    run, ended = str(policy.run.folder), policy.run.checkpoint.progress.ended
+    run, ended = str(policy.run.folder or "the folder of process 0"), policy.run.checkpoint.progress.ended
     result = {
         "run": run,
         "algorithm": policy.run.plan.algorithm,
@@ -76,6 +76,7 @@ def imitate(
     expert: Expert = None,
     training: Options,
     selection: Options,
+    team: Options,
 ) -> Outcome:
     """Learn a policy from demonstrations."""
     return _trained(tutee.imitate(tutee.read(data, **selection), env, algo, expert=expert, **training))
@@ -103,6 +104,7 @@ def train(
     algo: Annotated[str, Option(help=TRAINING_ALGORITHMS)] = "ppo",
     reward: Annotated[Path | None, Option(metavar="RUN", help="Use the reward that this airl run learned.")] = None,
     training: Options,
+    team: Options,
 ) -> Outcome:
     """Learn a policy from an environment's reward."""
     return _trained(tutee.train(env, algo, reward=reward, **training))
@@ -111,12 +113,42 @@ def train(
 @command
 def resume(
     run: Run,
+    *,
     steps: Annotated[int | None, Option(help="Go on to this many in total.")] = None,
     env: Env = None,
     expert: Expert = None,
+    team: Options,
 ) -> Outcome:
     """Continue a run from its last checkpoint."""
     return _trained(tutee.resume(run, steps, env=env, expert=expert))
+
+
+@command
+def sweep(
+    job: Annotated[str, Argument(metavar="COMMAND", help="train, imitate or offline.")],
+    data: Annotated[list[str] | None, Argument(metavar="[DATA]...", help="For imitate and offline.")] = None,
+    *,
+    env: Env = None,
+    algo: Annotated[str | None, Option(help="As in that command. Several go in --grid algo=a,b.")] = None,
+    seeds: Annotated[str, Option(metavar="N", help="How many, from --seed on; or a list such as 3,5,8.")] = "3",
+    grid: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="A setting's values to try.")] = None,
+    episodes: Episodes = 20,
+    address: Annotated[str | None, Option(help="Of a Ray cluster. Without it, this machine is used.")] = None,
+    cpus: Annotated[float, Option(help="For each run.")] = 1,
+    gpus: Annotated[float, Option(help="For each run; it may be a fraction.")] = 0,
+    expert: Expert = None,
+    training: Options,
+    selection: Options,
+) -> Outcome:
+    """Run seeds and settings in parallel, and compare them."""
+    from tutee.core.settings import parse_lists
+
+    source: Any = tutee.read(data, **selection) if data else None
+    listed = parse_lists([f"seeds={seeds}"], "--seeds")["seeds"]
+    named: Any = {"seeds": listed if "," in seeds or "[" in seeds else listed[0], "episodes": episodes}
+    named |= {"grid": parse_lists(grid or (), "--grid"), "expert": expert}
+    result = tutee.sweep(job, source, env, algo, address=address, cpus=cpus, gpus=gpus, **named, **training)  # type: ignore[arg-type]
+    return result, sweep_text(result)
 
 
 @command
@@ -178,7 +210,11 @@ def steer(
     selection: Options,
 ) -> Outcome:
     """Infer a person's weights from what they say, show or pick."""
-    evidence = {"say": say, "demos": demos and tutee.read(demos, **selection), "ask": ask_in_terminal if ask else None}
+    evidence: Any = {
+        "say": say,
+        "demos": demos and tutee.read(demos, **selection),
+        "ask": ask_in_terminal if ask else None,
+    }
     policy = tutee.steer(run, weights, save=save, questions=questions, group=group, **evidence | environment | language)
     result = policy.preference.summary()
     result["unrelated"] = [text for text in say or () if f"Said “{text.strip()}”" not in result["evidence"]]

@@ -52,7 +52,8 @@ def reporting(command: Callable[..., Outcome]) -> Callable[..., None]:
             resumable = (
                 command.__name__ in ("imitate", "offline", "train", "resume", "demo") and folder and folder.is_dir()
             )
-            _fail("Interrupted." + (f" Continue with: tutee resume {folder}" if resumable else ""), 130)
+            again = " Repeat the command to continue." * (command.__name__ == "sweep")
+            _fail("Interrupted." + again + (f" Continue with: tutee resume {folder}" if resumable else ""), 130)
         encoding = sys.stdout.encoding
         print(json.dumps(result) if as_json else printable(text).encode(encoding, "backslashreplace").decode(encoding))
 

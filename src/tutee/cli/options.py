@@ -64,6 +64,19 @@ def training(
     }
 
 
+def team(
+    coordinator: Annotated[str | None, Option(metavar="HOST:PORT", help="Where process 0 of several listens.")] = None,
+    processes: Annotated[int | None, Option(help="With --coordinator: how many train this run.")] = None,
+    process_id: Annotated[int | None, Option(help="With --coordinator: this one's number, from 0.")] = None,
+) -> dict[str, Any]:
+    given = dict(locals())
+    if any(value is not None for value in given.values()):
+        if None in given.values():
+            raise tutee.InputError("--coordinator, --processes and --process-id go together.")
+        tutee.join(**given)
+    return {}
+
+
 def playing(
     env: Env = None,
     env_args: EnvArgs = None,
@@ -96,6 +109,7 @@ def language(
 GROUPS: dict[str, Callable[..., dict[str, Any]]] = {
     "selection": selection,
     "training": training,
+    "team": team,
     "playing": playing,
     "language": language,
     "environment": environment,

@@ -37,6 +37,21 @@ def judgement_text(result: dict[str, Any]) -> str:
     return _aligned(facts)
 
 
+def sweep_text(result: dict[str, Any]) -> str:
+    rows = [
+        (
+            str(index),
+            " ".join(f"{name}={value}" for name, value in row["settings"].items()) or "as given",
+            f"{row['iqm']:.5g}" if row["scores"] else "",
+            "{:.5g} to {:.5g}".format(*row["interval"]) if row["interval"] else "",
+            f"{len(row['scores'])}" + f" ({len(row['failed'])} failed)" * bool(row["failed"]),
+        )
+        for index, row in enumerate(result["table"])
+    ]
+    table = _aligned([("case", "settings", "IQM", "95% interval", "seeds"), *rows])
+    return f"Interquartile means of the {result['measure']}:\n{table}\nSaved {result['report']}"
+
+
 def preference_text(result: dict[str, Any]) -> str:
     rows = [
         (name, f"{weight:.2f}", f"{low:.2f} to {high:.2f}", "#" * round(BAR * weight))

@@ -58,11 +58,11 @@ class Functions:
         actions = (
             jnp.clip(actions, sent.low.ravel(), sent.high.ravel()) if isinstance(sent, gym.spaces.Box) else actions
         )
-        inputs = (
+        rows, actions = (
             one.reshape(count, *space.shape or ()).astype(jax.dtypes.canonicalize_dtype(space.dtype))
             for one, space in ((rows, seen), (actions, sent))
         )
-        following, reward, terminated = jax.vmap(self.env.transition)(*inputs, jax.random.split(key, count))
+        following, reward, terminated = jax.vmap(self.env.transition)(rows, actions, jax.random.split(key, count))
         return (
             jnp.float32(following).reshape(count, -1),
             jnp.float32(reward).reshape(count),

@@ -12,6 +12,7 @@ from tutee.core.gym_spaces import from_gymnasium
 from tutee.core.spaces import bounds
 from tutee.envs.source import EnvSource
 
+THREADS = "TUTEE_THREADS"  # a sweep sets it, so that its runs do not each take every core
 # These families draw random numbers only when they reset, which `Pool.reset` relies on.
 FAMILIES = ("gymnasium.envs.mujoco.", "gymnasium.envs.classic_control.")
 # Options that are tested to mean the same in both libraries. Any other sends the task to Gymnasium.
@@ -77,4 +78,6 @@ def open_pool(source: EnvSource, reference: gym.Env, count: int, seed: int) -> P
 
 
 def _cores() -> int:
+    if limit := os.environ.get(THREADS):
+        return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -40,12 +40,12 @@ OBJECTIVES = {
 
 # What one unit of each objective is. These are set against the reward for success, which no weight changes.
 SCALES = {
-    "time_efficiency": 0.03,
-    "path_efficiency": 0.11,
+    "time_efficiency": 0.028,
+    "path_efficiency": 0.1,
     "distance": 0.25,
-    "house_exploration": 0.15,
-    "object_exploration": 0.0185,
-    "safety": 0.05,
+    "house_exploration": 0.18,
+    "object_exploration": 0.0215,
+    "safety": 0.04,
 }
 
 

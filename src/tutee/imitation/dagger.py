@@ -51,7 +51,9 @@ class LabelBook:
         """An observation that is there already is left out, so a resumed run repeats no row."""
         if (path := self._path()) is None:
             return
-        fresh = {row[: self.size].tobytes(): row for row in np.float32(np.hstack([observations, labels, executed]))}
+        fresh = {
+            row[: self.size].tobytes(): row for row in np.hstack([observations, labels, executed], dtype=np.float32)
+        }
         with path.open("a", encoding="utf-8") as file:
             if not file.tell():
                 sizes = {"obs": self.size, "action": labels.shape[1], "executed": labels.shape[1]}

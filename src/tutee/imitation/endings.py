@@ -12,6 +12,7 @@ from tutee.maths.distance import pairwise
 from tutee.nets.features import scaling_from_rows
 
 NEAR = 0.5  # episodes that are cut anywhere give about 1
+AS_LATE = 0.7  # of the shortest demonstration, whose length is only estimated
 MOST_EPISODES, MOST_ROWS = 50, 200
 log = logging.getLogger("tutee")
 
@@ -21,17 +22,26 @@ class Endings(NamedTuple):
     usual: bool  # whether most episodes terminate
 
 
+class Scouted(NamedTuple):
+    """The episodes of one policy that terminated."""
+
+    last_rows: np.ndarray
+    lengths: np.ndarray
+    share: float
+
+
 def demonstrated_endings(
-    data: Dataset, time_limit: int | None, stride: float, simulated_ends: Callable[[], np.ndarray]
+    data: Dataset, time_limit: int | None, stride: float, scout: Callable[[], list[Scouted]]
 ) -> Endings:
-    """`simulated_ends` gives observations from which the simulator terminated. It is called only in doubt."""
+    """`scout` plays an aimless policy and, where it can, a rough clone. It is called only in doubt."""
     lengths, terminated, thinning = data.lengths, data.terminated[data.ends], _thinning(data)
-    unmarked = not terminated.any() and (not data.marks_terminations or (thinning or 1) > 1)
-    if unmarked and not _timed_out(lengths, time_limit) and _stop_near(data, simulated_ends()):
+    gap = stride or thinning or 1
+    doubtful = terminated.mean() <= 0.5 if gap > 1 else not (terminated.any() or data.marks_terminations)
+    if doubtful and not _timed_out(lengths, time_limit) and _finished(data, gap, time_limit, scout()):
         terminated = lengths < (time_limit or np.inf)
         log.warning(
-            "No step is marked as terminal, but the episodes stop where the task does, so they count as "
-            "finished. If the recordings were only cut short, add a 'terminated' column of zeros."
+            "Episodes with no terminal flag seem to stop where the task does, so they count as finished. "
+            "If the recordings were only cut short, add a 'terminated' column of zeros, and keep every row."
         )
     if not stride and thinning != 1 and time_limit and not terminated[lengths.argmax()]:
         stride = max(1, time_limit // lengths.max())  # the longest episode ran to the limit
@@ -45,10 +55,19 @@ def _timed_out(lengths: np.ndarray, time_limit: int | None) -> bool:
     return bool(time_limit and (lengths.min() >= time_limit or (shared and time_limit % longest == 0)))
 
 
+def _finished(data: Dataset, gap: float, time_limit: int | None, scouts: list[Scouted]) -> bool:
+    """Thinning loses the rows that lie near an ending. Then it is a goal if a clone gets there, though no sooner
+    than the demonstrator, and an aimless policy does not."""
+    lengths, simulated = data.lengths, np.concatenate([one.last_rows for one in scouts])
+    if not len(simulated):  # an ending is hard to come by, or there is none and a clock gave one length
+        return bool(time_limit if len(lengths) == 1 else np.mean(lengths >= lengths.max() - 1) <= 0.5)
+    aimless, clone = scouts[0], scouts[-1]
+    sought = clone.share > 0.5 > 2 * aimless.share and np.median(clone.lengths) > AS_LATE * gap * lengths.min()
+    return bool(gap > 1 and sought) or _stop_near(data, simulated)
+
+
 def _stop_near(data: Dataset, simulated: np.ndarray) -> bool:
     """Whether most episodes' last rows lie much nearer to a simulated ending than their other rows do."""
-    if not len(simulated):  # no evidence; but a clock would have given one length
-        return bool(np.mean(data.lengths >= data.lengths.max() - 1) <= 0.5)
     scale = scaling_from_rows(data.observation_space, data.observations)["scale"]
     ratios = []
     for start, end in islice(zip(data.starts, data.ends, strict=True), MOST_EPISODES):

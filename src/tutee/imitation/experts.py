@@ -76,10 +76,10 @@ class PersonExpert:
         self.known: dict[bytes, np.ndarray] = {}
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        for row in np.float32(rows):
+        for row in rows.astype(np.float32):
             if row.tobytes() not in self.known:
                 self.known[row.tobytes()] = self._ask(row)
-        return np.array([self.known[row.tobytes()] for row in np.float32(rows)])
+        return np.array([self.known[row.tobytes()] for row in rows.astype(np.float32)])
 
     def forget(self, ended: np.ndarray) -> None:
         if ended.any():

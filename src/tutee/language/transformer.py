@@ -35,7 +35,7 @@ class Transformer:
                 f"Could not load the language model {name}: {str(error).splitlines()[0]}\n"
                 f"Give the Hugging Face id of a {kind} model, or a folder with {', '.join(FILES)}."
             ) from error
-        self.weights = {key: one if key == WORDS else np.float32(one) for key, one in stored.items()}
+        self.weights = {key: one if key == WORDS else one.astype(np.float32, copy=False) for key, one in stored.items()}
         self.tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MOST_TOKENS)

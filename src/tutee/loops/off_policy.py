@@ -52,7 +52,10 @@ class OffPolicyLoop(OnlineLoop):
             sample = Batch(*(column[:: 1 + len(self.replay) // most] for column in self.replay.rows))
             state = self.learner.calibrated(state, sample)
         minibatches = self.feed(self.replay.draw(rng, self.updates, self.settings.minibatch), rng)
-        return *updates(self.learner, state, minibatches, math.ceil(self.updates * steps / self.chunk), key_bits), steps
+        state, metrics = updates(
+            self.learner, state, minibatches, math.ceil(self.updates * steps / self.chunk), key_bits
+        )
+        return state, metrics, steps
 
 
 def _stage(steps: int) -> int:

@@ -49,7 +49,8 @@ class OnlineLoop(Loop):
 
     def restore(self, snapshot: Tree) -> None:
         super().restore(snapshot)
-        self.collector.restore(snapshot["collector"])
+        if snapshot["collector"]["finished"].shape[1] == self.collector.copies:  # else the processes have changed
+            self.collector.restore(snapshot["collector"])
 
     def _collect(self, limit: int, rng: np.random.Generator) -> tuple[Tree, Batch]:
         state = self.state

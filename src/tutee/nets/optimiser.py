@@ -11,6 +11,7 @@ import optax
 from tutee.core.types import Array, Metrics, Tree
 
 LARGEST_GRADIENT = 1.0
+DATA_AXIS = "data"
 Loss = Callable[[Tree, Any], Array]
 
 
@@ -70,12 +71,19 @@ def shuffled_indices(key: Array, count: int, size: int, epochs: int) -> Array:
 
 
 def rows_at(tree: Tree, indices: Array) -> Tree:
+    """Where devices share an update, each takes some of a minibatch's rows."""
+    if (
+        (devices := jax.sharding.get_abstract_mesh().shape.get(DATA_AXIS))
+        and indices.ndim
+        and not indices.shape[-1] % devices
+    ):
+        indices = jax.lax.with_sharding_constraint(indices, jax.P(*[None] * (indices.ndim - 1), DATA_AXIS))
     return jax.tree.map(lambda leaf: leaf.at[indices].get(mode="promise_in_bounds"), tree)
 
 
 def merge_time(tree: Tree) -> Tree:
     """`[time, copy, ...]` to `[time × copy, ...]`."""
-    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), tree)
+    return jax.tree.map(lambda leaf: leaf.reshape(leaf.shape[0] * leaf.shape[1], *leaf.shape[2:]), tree)
 
 
 def when(condition: Array, update: Callable[[Tree], tuple[Tree, Metrics]], state: Tree) -> tuple[Tree, Metrics]:

@@ -37,7 +37,7 @@ class People(NamedTuple):
 def people(objectives: int) -> People:
     rng = generator(0, "people", objectives)
     shares = rng.gamma(rng.choice(CONCENTRATIONS, (PEOPLE, 1)), size=(PEOPLE, objectives)) + 1e-9
-    drawn = shares / shares.sum(1, keepdims=True), np.exp(rng.uniform(*np.log(SHARPNESS), PEOPLE))
+    drawn = shares / shares.sum(1, keepdims=True), np.exp(rng.uniform(*np.log(SHARPNESS), size=PEOPLE))
     return People(*map(np.float32, (*drawn, rng.uniform(*SLIPS, PEOPLE))))  # type: ignore[arg-type]
 
 

@@ -24,7 +24,8 @@ class Option(NamedTuple):
 def play_from(
     task: Task, actor: Actor, starts: list[int], rng: np.random.Generator | None = None, longest: int = LONGEST
 ) -> list[Option]:
-    actions, rewards, going, lengths = [], [], np.ones(len(starts), bool), np.zeros(len(starts), int)
+    actions: list[np.ndarray] = []
+    rewards, going, lengths = [], np.ones(len(starts), bool), np.zeros(len(starts), int)
     with closing(task.open_at(starts)) as env:
         while going.any() and len(actions) < longest:
             actions.append(actor(env.observation, rng))

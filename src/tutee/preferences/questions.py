@@ -1,6 +1,6 @@
 """Which comparison to ask for: the one whose answer says most about the weights (Bıyık et al., 2019)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import entr
@@ -47,8 +47,13 @@ class Questions:
                 np.abs(gaps[:, -1]) <= np.median(np.abs(gaps[sizes > 0, -1]))
             )
             pairs, gaps = pairs[fair], gaps[fair] / usual
-        distinct = np.unique(gaps, axis=0, return_index=True)[1] if sizes.any() else []
-        self.options, self.seed, self.pairs, self.gaps = options, seed, pairs[distinct], np.float32(gaps[distinct])
+        distinct: Any = np.unique(gaps, axis=0, return_index=True)[1] if sizes.any() else []
+        self.options, self.seed, self.pairs, self.gaps = (
+            options,
+            seed,
+            pairs[distinct],
+            gaps[distinct].astype(np.float32),
+        )
 
     def next(self, preference: Preference, group: int = 1, at_random: bool = False) -> Question | None:
         """`group` episodes on each side. None once there is nothing new to ask."""
@@ -58,7 +63,7 @@ class Questions:
         members, signs = self._candidates(people, group, rng)
         gaps = (signs[..., None] * self.gaps[members]).mean(1)
         gains = rng.random(len(gaps)) if at_random else information_gain(people, gaps[:, :-1], gaps[:, -1])
-        for asked in (np.float32(one.difference) for one in preference.current if isinstance(one, Answer)):
+        for asked in (np.array(one.difference, np.float32) for one in preference.current if isinstance(one, Answer)):
             gains[(gaps[:, :-1] == asked).all(1) | (gaps[:, :-1] == -asked).all(1)] = -np.inf
         if gains[best := gains.argmax()] == -np.inf:
             return None

@@ -34,11 +34,11 @@ class Axis:
         return [(self(count * step), short(count * step)) for count in counts]
 
 
-def line_chart(title: str, lines: dict[int, np.ndarray], y_ticks: bool = True) -> dict[str, Any]:
-    """`lines` maps a colour's number to `[point, (x, y)]`."""
-    points = np.concatenate(list(lines.values()))
+def line_chart(title: str, lines: list[tuple[int, np.ndarray]], y_ticks: bool = True) -> dict[str, Any]:
+    """Each line is a colour's number and `[point, (x, y)]`."""
+    points = np.concatenate([line for _, line in lines])
     x, y = Axis(points[:, 0], LEFT, WIDTH - RIGHT), Axis(points[:, 1], HEIGHT - BOTTOM, TOP)
-    paths = {colour: " ".join(f"{x(a)},{y(b)}" for a, b in [*line, line[-1]]) for colour, line in lines.items()}
+    paths = [(colour, " ".join(f"{x(a)},{y(b)}" for a, b in [*line, line[-1]])) for colour, line in lines]
     return {"title": title, "x": x.ticks(), "y": y.ticks() if y_ticks else [], "lines": paths}
 
 
@@ -46,5 +46,5 @@ def histogram_chart(title: str, samples: dict[int, np.ndarray]) -> dict[str, Any
     """Outlines of each sample's shares, on the same bins."""
     edges = np.histogram_bin_edges(np.concatenate(list(samples.values())).astype(float), BINS)
     shares = {colour: np.histogram(values, edges)[0] / len(values) for colour, values in samples.items()}
-    outlines = {colour: np.stack([edges.repeat(2), np.pad(one.repeat(2), 1)], 1) for colour, one in shares.items()}
+    outlines = [(colour, np.stack([edges.repeat(2), np.pad(one.repeat(2), 1)], 1)) for colour, one in shares.items()]
     return line_chart(title, outlines, y_ticks=False)

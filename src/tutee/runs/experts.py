@@ -20,7 +20,7 @@ def is_person(expert: Any) -> bool:
 def stored_name(expert: ExpertLike | None) -> str | None:
     """What a resumed run can find it by, if anything."""
     if isinstance(expert, Policy):
-        return expert.run.folder and str(expert.run.folder)
+        return str(expert.run.folder) if expert.run.folder else None
     if expert is None or callable(expert):
         return None
     return (

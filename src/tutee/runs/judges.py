@@ -10,7 +10,7 @@ from tutee.core.seeds import derived
 from tutee.core.types import Agent, Batch, Tree
 from tutee.data.dataset import Dataset
 from tutee.envs.task import Task
-from tutee.imitation.endings import Endings
+from tutee.imitation.endings import Endings, Scouted
 from tutee.imitation.likeness import distance
 from tutee.loops.episodes import Outcomes, play
 from tutee.loops.stopping import Judge, Verdict
@@ -62,11 +62,10 @@ class Trials:
 
         return judge
 
-    def last_rows(self, policy: Tree) -> np.ndarray:
-        """The observations from which some episodes of this policy terminated."""
+    def scouted(self, policy: Tree) -> Scouted:
         seen: list[np.ndarray] = []
-        self._play(policy, 0, SCOUT_EPISODES, lambda step: seen.append(step.observation[step.terminated]))
-        return np.concatenate(seen)
+        played = self._play(policy, 0, SCOUT_EPISODES, lambda step: seen.append(step.observation[step.terminated]))
+        return Scouted(np.concatenate(seen), played.lengths[played.terminated], float(played.terminated.mean()))
 
     def _play(self, policy: Tree, check: int, episodes: int, watch: Callable[[Batch], None] | None = None) -> Outcomes:
         with closing(self.task.open(episodes, derived(self.seed, "check", check), tuned=self.tuned)) as env:

@@ -64,7 +64,7 @@ def plan_run(
         )
     algo, init, env_args = algo.strip().lower(), options.get("init"), dict(options.get("env_args") or {})
     recipe, parent = find_recipe(algo, command), None if init is None else as_policy(init)
-    changes = _read_config(options.get("config")) | dict(options.get("settings") or {})
+    changes = read_config(options.get("config")) | dict(options.get("settings") or {})
     parts = override(recipe.defaults, changes)
     if parent:
         changes |= inherited_settings(parent.run.plan, flat(parts.values()), changes)
@@ -211,7 +211,7 @@ def _warn_of_warm_up(settings: dict[str, Any], steps: int | None, command: str) 
         )
 
 
-def _read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
+def read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
     try:
         return {} if path is None else tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from tutee.maths.intervals import mean_interval
 from tutee.nets.network import clip_actions
 from tutee.runs import charts
 from tutee.runs.evaluation import evaluate, record
-from tutee.runs.policy import Policy, RunLike, as_policy
+from tutee.runs.policy import Policy, RunLike, as_policy, load
 from tutee.runs.replay import last_frame, replay
 
 CURVES = {
@@ -34,7 +34,8 @@ CURVES = {
     "discriminator_loss": "Discriminator loss (1.39 is chance)",
     "loss": "Training loss",
     "held_out_loss": "Held-out loss",
-    "value": "Mean value, in spreads of the logged return",
+    "value": "Mean value (offline, in spreads of the logged return)",
+    "model_loss": "Model's loss",
     "value_error": "Critic's loss",
     "potential_on_data": "Potential on logged actions",
     "potential_on_policy": "Potential on the policy's actions",
@@ -80,15 +81,24 @@ def report(
                 agent = record(policy, **playing)
         sections.append(_section(policy, agent, animation) | {"priorities": priorities})
     scores = [score for section in sections for score in section["scores"]]
-    axis = charts.Axis([bound for score in scores for bound in score["interval"]] or [0], 8, 292)
+    return _write(path, [score["interval"] for score in scores], runs=sections, curves=_curves(enumerate(policies)))
+
+
+def sweep_report(result: dict[str, Any], folder: Path) -> Path:
+    """Each combination's score, and every seed's curves in its colour."""
+    rows = result["table"]
+    policies = [(index, load(folder / name)) for index, row in enumerate(rows) for name in row["scores"]]
+    spans = [list(row["scores"].values()) for row in rows]
+    return _write(folder / "report.html", spans, runs=[], curves=_curves(policies), sweep=result)
+
+
+def _write(path: Path, spans: list[Any], **content: Any) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("tutee.runs"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    page = templates.get_template("report.html").render(
-        runs=sections, axis=axis, curves=_curves(policies), layout=charts
-    )
+    axis = charts.Axis([value for span in spans for value in span] or [0], 8, 292)
     with staged(path) as draft:
-        draft.write_text(page, "utf-8")
+        draft.write_text(templates.get_template("report.html").render(axis=axis, layout=charts, **content), "utf-8")
     return path
 
 
@@ -137,16 +147,15 @@ def _priorities(policy: Policy, task: Task, playing: dict[str, Any]) -> list[dic
     return found
 
 
-def _curves(policies: list[Policy]) -> list[dict[str, Any]]:
-    found = []
+def _curves(policies: Iterable[tuple[int, Policy]]) -> list[dict[str, Any]]:
+    """Each policy comes with its colour."""
+    found, logs = [], [(colour, policy.metrics) for colour, policy in policies]
     for key, title in CURVES.items():
-        lines = (
-            [(row["steps"], row[key]) for row in policy.metrics if row.get(key) is not None] for policy in policies
+        points = (
+            (colour, [(row["steps"], row[key]) for row in log if row.get(key) is not None]) for colour, log in logs
         )
-        arrays = (np.array(line, float).reshape(-1, 2) for line in lines)
-        if drawn := {
-            index: line[np.isfinite(line[:, 1])] for index, line in enumerate(arrays) if np.isfinite(line[:, 1]).any()
-        }:
+        lines = ((colour, np.array(line, float).reshape(-1, 2)) for colour, line in points)
+        if drawn := [(colour, kept) for colour, line in lines if len(kept := line[np.isfinite(line[:, 1])])]:
             found.append(charts.line_chart(title, drawn))
     return found
 

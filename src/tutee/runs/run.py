@@ -5,7 +5,7 @@ import platform
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from tutee.imitation.dagger import LABELS
 from tutee.imitation.learned_reward import LearnedReward, read_reward
 from tutee.loops.driver import Checkpoint, Progress, Row
 from tutee.nets.network import Network
+from tutee.runs.board import Board
 
 FORMAT = 1
 PLAN, CHECKPOINT, METRICS, DATA = "run.json", "checkpoint.safetensors", "metrics.jsonl", "data.safetensors"
@@ -69,6 +70,7 @@ class Run:
     data: Dataset | None = None  # a stored run reads it only when asked
     preferences: Path | None = None  # the folder of those that were saved for it
     reward: LearnedReward | None = None  # that takes the place of the environment's
+    board: Board = field(default_factory=Board)
 
     def dataset(self) -> Dataset | None:
         if self.data is None and self.plan.data is not None and self.folder is not None:
@@ -93,6 +95,8 @@ class Run:
             if self.preferences is not None and self.preferences.is_dir():
                 shutil.copytree(self.preferences, draft / PREFERENCES)
             _write_checkpoint(self.checkpoint, draft)
+            self.board = Board()
+            self.board.write(self.checkpoint.metrics, draft)
         self.folder, self.preferences = folder.resolve(), folder.resolve() / PREFERENCES
 
     def commit(self, checkpoint: Checkpoint) -> None:
@@ -100,6 +104,7 @@ class Run:
         if self.folder is not None:
             with _writing(self.folder):
                 _write_checkpoint(checkpoint, self.folder)
+                self.board.write(checkpoint.metrics, self.folder)
 
 
 def refuse_existing_run(folder: Path) -> None:

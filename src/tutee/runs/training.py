@@ -3,10 +3,11 @@
 import logging
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Unpack
 
+import msgspec
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
@@ -16,10 +17,12 @@ from tutee.core.settings import checked
 from tutee.envs.source import EnvLike
 from tutee.envs.task import Task
 from tutee.imitation.experts import PERSON
+from tutee.loops import team
 from tutee.loops.compilation import cache_compiled_code
 from tutee.loops.driver import Driver, first_checkpoint
 from tutee.loops.loop import Loop
 from tutee.loops.stopping import FixedLength, Rules, Stopping
+from tutee.loops.team import Sharing
 from tutee.runs.experts import ExpertLike, open_expert
 from tutee.runs.planning import Steps, TrainingOptions, plan_run, training_task
 from tutee.runs.policy import Policy
@@ -39,8 +42,7 @@ def imitate(
     `data` is anything that `read` takes. The environment's reward is logged, and has no other use
     unless `target_return` is given.
     """
-    usual = "dagger" if options.get("expert") is not None else "bc" if env is None else "gail"
-    return _start("imitate", algo or usual, data, env, options)
+    return start("imitate", algo or usual_algorithm("imitate", env, options), data, env, options)
 
 
 def offline(data: Any, env: EnvLike | None = None, algo: str = "iql", **options: Unpack[TrainingOptions]) -> Policy:
@@ -48,12 +50,12 @@ def offline(data: Any, env: EnvLike | None = None, algo: str = "iql", **options:
 
     `env` supplies the spaces and the step limit. It is never stepped, unless `target_return` is given.
     """
-    return _start("offline", algo, data, env, options)
+    return start("offline", algo, data, env, options)
 
 
 def train(env: EnvLike, algo: str = "ppo", **options: Unpack[TrainingOptions]) -> Policy:
     """Learn from the environment's own reward."""
-    return _start("train", algo, None, env, options)
+    return start("train", algo, None, env, options)
 
 
 def resume(
@@ -66,7 +68,7 @@ def resume(
 ) -> Policy:
     """Continue a stored run to its own end, or to `steps` in total. `env` and `expert` replace functions."""
     folder, steps = Path(run).expanduser(), checked("steps", steps, Steps)
-    with exclusive(folder), ExitStack() as cleanup:
+    with exclusive(folder) if team.leads() else nullcontext(), ExitStack() as cleanup:
         policy = Policy(stored := open_run(folder))
         done = stored.checkpoint.progress
         if not stored.checkpoint.state:
@@ -82,6 +84,7 @@ def resume(
             policy.task(env) if RECIPES[stored.plan.algorithm].online or stored.plan.target_return is not None else None
         )
         loop, rules = _assemble(stored, task, expert, cleanup)
+        stored.folder = stored.folder if team.leads() else None
         state = trees.filled(first_checkpoint(loop, done).state, stored.checkpoint.state)
         loop.restore(state["loop"])
         stored.checkpoint = stored.checkpoint._replace(
@@ -91,9 +94,14 @@ def resume(
     return Policy(stored, task)
 
 
-def _start(command: str, algo: str, data: Any, env: EnvLike | None, options: TrainingOptions) -> Policy:
+def usual_algorithm(command: str, env: EnvLike | None, options: TrainingOptions) -> str:
+    imitation = "dagger" if options.get("expert") is not None else "bc" if env is None else "gail"
+    return {"imitate": imitation, "offline": "iql", "train": "ppo"}[command]
+
+
+def start(command: str, algo: str, data: Any, env: EnvLike | None, options: TrainingOptions) -> Policy:
     began, out = time.perf_counter(), options.get("out")
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None or not team.leads() else Path(out).expanduser()
     if folder is not None:
         refuse_existing_run(folder)
     run, task = plan_run(command, algo, data, env, options)
@@ -112,13 +120,17 @@ def _assemble(run: Run, task: Task | None, expert: ExpertLike | None, cleanup: E
     cache_compiled_code()
     plan, recipe = run.plan, RECIPES[run.plan.algorithm]
     parts, task = parts_of(plan), task and training_task(task, run)
+    if team.process_count() > 1 and Sharing not in parts:
+        raise InputError(f"{plan.algorithm} runs in one process. The on-policy methods can use several.")
+    sizes = run.checkpoint.progress.steps, run.checkpoint.progress.budget, (data := run.dataset()) and len(data)
+    team.require_agreement(msgspec.json.encode((replace(plan, data=None, init=None), sizes)))
     job = Job(
         parts,
         plan.network,
         {name: run.checkpoint.policy[name] for name in ("weights", "scaling")},
         plan.init is not None,
         plan.seed,
-        run.dataset(),
+        data,
         task,
         cleanup,
         planner_of(plan, lambda: task),  # type: ignore[arg-type, return-value]
@@ -127,9 +139,9 @@ def _assemble(run: Run, task: Task | None, expert: ExpertLike | None, cleanup: E
     )
     loop, judge = recipe.build(job)
     stopping = parts[Stopping] if Stopping in parts else parts[FixedLength].as_stopping()
-    if plan.target_return is not None:
-        return loop, Rules(stopping, job.trials.by_target(plan.target_return), stopwatch=True)
-    return loop, Rules(stopping, judge, stopwatch=FixedLength in parts)
+    watches = plan.target_return is not None
+    judge = judge if plan.target_return is None else job.trials.by_target(plan.target_return)
+    return loop, Rules(stopping, team.judged_by_leader(judge), stopwatch=watches or FixedLength in parts)
 
 
 def _drive(run: Run, loop: Loop, rules: Rules, visible: bool) -> None:

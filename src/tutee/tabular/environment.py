@@ -19,7 +19,8 @@ class TabularEnv(gym.Env):
     """
 
     def __init__(self, model: MDP | POMDP, horizon: int = 200) -> None:
-        self.pomdp, self.mdp = (model, model.mdp) if isinstance(model, POMDP) else (None, model)
+        self.pomdp = model if isinstance(model, POMDP) else None
+        self.mdp = model.mdp if isinstance(model, POMDP) else model
         self.horizon = checked("horizon", horizon, Count)
         seen = self.pomdp.observations + self.pomdp.by_action if self.pomdp else self.mdp.states
         self.observation_space, self.action_space = gym.spaces.Discrete(seen), gym.spaces.Discrete(self.mdp.actions)

@@ -42,13 +42,13 @@ def controls(task: Task) -> dict[str, np.ndarray]:
         plain = [f"Action {' '.join(f'{value:g}' for value in row)}" for row in rows]
         return dict(zip(names if len(set(names)) == len(rows) else plain, rows, strict=True))
     low, high = (np.where(np.abs(bound) < 1e6, bound, np.sign(bound)) for bound in bounds(space))
-    rest = np.float32(np.where(real_columns(space), (low + high) / 2, low))
+    rest = np.where(real_columns(space), (low + high) / 2, low).astype(np.float32)
     pushes = {
-        f"{name} {sign}": np.float32(np.where(np.arange(len(low)) == index, bound, rest))
+        f"{name} {sign}": np.where(np.arange(len(low)) == index, bound, rest).astype(np.float32)
         for index, name in enumerate(column_names(space, "action")[: MOST_CONTROLS // 2 - 1])
         for sign, bound in (("−", low), ("+", high))
     }
-    return {"Rest": rest} | pushes  # type: ignore[return-value]
+    return {"Rest": rest} | pushes
 
 
 class Take:
@@ -59,10 +59,10 @@ class Take:
         self.steps: list[Batch] = []
         view = {"view": "first-person"} if task.is_house else {}
         self._raw: Any = make_drawn(task, **view) if self.drawn else task.source.make()
-        self._env, self.map = task.over([self._raw], [start]), {}
+        self._env, self.map = task.over([self._raw], [start]), dict[str, Any]()
         self._observation = self._env.observation
         if task.is_house:
-            scene = self._raw.unwrapped.scene
+            scene = self._raw.get_wrapper_attr("scene")
             plan, goal = floor_plan(scene), TARGETS[scene.goal : scene.goal + 1]
             self.map = {"plan": _png(Image.fromarray(plan)), "metres": CELL * len(plan), "goal": goal, "poses": []}
         self._note_pose()

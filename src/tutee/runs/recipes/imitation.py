@@ -18,15 +18,15 @@ from tutee.imitation.apprenticeship import LinearReward, along_the_gap, largest_
 from tutee.imitation.cloning import Cloner, Cloning, Fitting, Split, quick_clone
 from tutee.imitation.dagger import Aggregating, LabelBook, LabelCollector, Labelled
 from tutee.imitation.discriminator import Discrimination, Discriminator, StepFeatures
-from tutee.imitation.endings import demonstrated_endings
+from tutee.imitation.endings import Scouted, demonstrated_endings
 from tutee.imitation.observing import Observing
 from tutee.loops.loop import Loop
 from tutee.loops.off_policy import OffPolicyLoop, Replaying
 from tutee.loops.offline import OfflineLoop
-from tutee.loops.on_policy import OnPolicyLoop
 from tutee.loops.online import Rollouts
 from tutee.loops.replay import Replay
 from tutee.loops.stopping import FixedLength, Judge, Stopping, no_verdict
+from tutee.loops.team import Sharing
 from tutee.nets.features import scaling_from_rows
 from tutee.rl.action_value import Values
 from tutee.rl.actor_critic import INHERITED_SCHEDULE, ActorCritic, Schedule
@@ -99,20 +99,16 @@ def _adversarial(step: type | None, make_reward: MakeReward, job: Job) -> tuple[
     def warm_start(policy: Tree) -> Tree:
         return quick_clone(data, network, policy, guidance.warm_start, job.seed)
 
-    def simulated_ends() -> np.ndarray:
+    def scout() -> list[Scouted]:
         # From fresh weights, so that a resumed run comes to the same conclusion.
         scouts = [job.policy | {"weights": network.init(generator(job.seed, "endings"))}]  # one to fail
         if guidance.use_actions:
             scouts.append(quick_clone(data, network, scouts[0], SCOUT_UPDATES, job.seed))  # and one to succeed
-        return np.concatenate([job.trials.last_rows(scout) for scout in scouts])
+        return list(map(job.trials.scouted, scouts))
 
-    endings = demonstrated_endings(data, job.task.time_limit, guidance.stride, simulated_ends)
+    endings = demonstrated_endings(data, job.task.time_limit, guidance.stride, scout)
     hooks = lesson, warm_start if guidance.use_actions and not job.inherited else None
-    loop = (
-        OnPolicyLoop(learner, job.policy, job.seed, job.collector(), *hooks)
-        if step
-        else job.off_policy(learner, network, *hooks)
-    )
+    loop = job.on_policy(learner, job.collector(), *hooks) if step else job.off_policy(learner, network, *hooks)
     return loop, job.trials.by_likeness(data, endings)
 
 
@@ -155,6 +151,7 @@ def _recipe(step: Any, make_reward: MakeReward, *parts: Any) -> Recipe:
         Critic(critic_epochs=3),
         Schedule(slowdown=100, averaging=0.9),
         Guidance(),
+        Sharing(),
         Stopping(check_every=65_536, target_every=32_768, patience=6, max_steps=2_000_000, tolerance=0.02),
     )
     build = partial(_adversarial, type(step), make_reward)
@@ -166,6 +163,11 @@ _CLONING = (
     HumanData(),
     Cloning(),
     Stopping(check_every=100, target_every=500, patience=10, max_steps=50_000, tolerance=0.002),
+)
+_AIRL = (
+    Discrimination(discriminator_hidden=(64, 64), gradient_penalty=0.03),
+    Guidance(warm_start=0, cloning_weight=0.0),  # a reward that cloning has helped cannot teach on its own
+    Transferable(),
 )
 _DAC = (
     Architecture(log_std=-1.2),
@@ -190,9 +192,7 @@ RECIPES = {
     "gail-trpo": _recipe(TRPO(), _discriminator, Discrimination()),
     "fem": _recipe(PPO(rate=1.5e-3), partial(_linear, along_the_gap)),
     "gtal": _recipe(PPO(rate=1.5e-3), partial(_linear, largest_gap)),
-    "airl": _recipe(
-        PPO(rate=1.5e-3), _airl, Discrimination(discriminator_hidden=(64, 64), gradient_penalty=0.03), Transferable()
-    ),
+    "airl": _recipe(PPO(rate=1.5e-3), _airl, *_AIRL),
     "dac": Recipe("imitate", _DAC, partial(_adversarial, None, _discriminator), _adapt, inherited=INHERITED_REST),
     "dagger": Recipe("imitate", _DAGGER, _dagger),
 }

@@ -9,9 +9,9 @@ from tutee.envs.prompted import Prompted
 from tutee.envs.task import MOST_COPIES, Task
 from tutee.loops.collector import Collector
 from tutee.loops.loop import Loop
-from tutee.loops.on_policy import OnPolicyLoop
 from tutee.loops.online import Rollouts
 from tutee.loops.stopping import Judge, Stopping, Verdict
+from tutee.loops.team import Sharing
 from tutee.rl.actor_critic import INHERITED_SCHEDULE, ActorCritic, Schedule
 from tutee.rl.critic import Critic
 from tutee.rl.gradient import Gradient
@@ -23,11 +23,11 @@ from tutee.runs.recipes.job import Job, Recipe, with_parts
 
 def _reinforce(step: type, job: Job) -> tuple[Loop, Judge]:
     learner = ActorCritic(job.network, job.parts[Critic], job.parts[step], job.parts[Schedule], not job.inherited)
-    return OnPolicyLoop(learner, job.policy, job.seed, job.collector()), job.trials.by_return(job.task.solved_return)
+    return job.on_policy(learner, job.collector()), job.trials.by_return(job.task.solved_return)
 
 
 def _promptable(job: Job) -> tuple[Loop, Judge]:
-    env = Prompted(job.open_copies(), job.network.objectives, job.task.objective_scales, job.seed)
+    env = Prompted(job.open_copies(), job.network.objectives, job.task.objective_scales, job.own_seed)
     collector = Collector(env, job.network, job.parts[Rollouts].horizon)
     learner = ActorCritic(job.network, job.parts[Critic], job.parts[PPO], job.parts[Schedule], not job.inherited)
 
@@ -36,7 +36,7 @@ def _promptable(job: Job) -> tuple[Loop, Judge]:
         metrics = env.metrics()
         return Verdict(-metrics["utility"], metrics)
 
-    return OnPolicyLoop(learner, job.policy, job.seed, collector), judge
+    return job.on_policy(learner, collector), judge
 
 
 def _suit_promptable(task: Task) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def _suit_promptable(task: Task) -> dict[str, Any]:
     if task.most_copies > MOST_COPIES:
         return {}
     batches = {"envs": 64, "minibatch": 256, "epochs": 4, "critic_epochs": 2, "critic_minibatch": 256, "trace": 0.95}
-    checks = {"check_every": 32_768, "target_every": 32_768, "max_steps": 2_000_000, "tolerance": 0.01}
+    checks = {"check_every": 32_768, "target_every": 32_768, "max_steps": 2_000_000, "tolerance": 0.01, "patience": 8}
     return batches | checks | {"entropy": 0.0 if real_columns(task.action_space).any() else 0.4, "cooling": 200}
 
 
@@ -56,7 +56,8 @@ _PROMPTABLE = (
     Critic(trace=0.9, critic_hidden=(128, 64), critic_rate=1e-3, critic_epochs=1, critic_minibatch=512),
     Schedule(entropy=0.02, slowdown=1000),
     PPO(epochs=2, minibatch=1024),
-    Stopping(check_every=131_072, target_every=131_072, patience=8, max_steps=24_000_000, tolerance=0.005),
+    Sharing(),
+    Stopping(check_every=131_072, target_every=131_072, patience=48, max_steps=24_000_000, tolerance=0.001),
 )
 _REINFORCEMENT = (
     Architecture(),
@@ -64,6 +65,7 @@ _REINFORCEMENT = (
     Rollouts(),
     Critic(),
     Schedule(),
+    Sharing(),
     Stopping(check_every=32_768, target_every=32_768, patience=10, max_steps=5_000_000, tolerance=0.01),
 )
 
