@@ -25,7 +25,11 @@ PRIORITIES = {"uniform": [1] * 5} | {
 
 
 def random_walk(seen: dict) -> np.ndarray:
-    """It stops only when it happens to see the target within reach, which is generous."""
+    return rng.integers(DONE + 1, size=len(seen["goal"]))
+
+
+def guided_walk(seen: dict) -> np.ndarray:
+    """It stops only when it happens to see the target within reach."""
     return np.where(seen["target"].max(1) >= 0.9, DONE, rng.integers(DONE, size=len(seen["goal"])))
 
 
@@ -85,6 +89,7 @@ def cell(result: dict, name: str, divisor: float = 1) -> str:
 steered = {name: bench.once(f"house-{name}", scored, weights) for name, weights in PRIORITIES.items()}
 agents = {
     "Random walk": bench.once("house-random", scripted, random_walk),
+    "Random walk, told when to stop": bench.once("house-guided", scripted, guided_walk),
     "Scripted explorer": bench.once("house-explorer", scripted, explorer),
     "`house`": steered["uniform"],
     "`house` in two ProcTHOR houses": bench.once(

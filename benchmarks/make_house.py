@@ -1,6 +1,6 @@
 """Copies a finished run into the package as `house`, without its training state. The run came from:
 
-tutee train --env tutee/ObjectNav-v0 --algo promptable --seed 10 --steps 14000000 --out RUN
+tutee train --env tutee/ObjectNav-v0 --algo promptable --seed 10 --out RUN
 """
 
 import shutil
