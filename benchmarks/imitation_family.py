@@ -54,9 +54,11 @@ def transferred(seed: int) -> dict[str, float]:
 
 bench, rows = Bench(__doc__), []
 for name in bench.chosen(CASES):
-    runs = [bench.once(f"family-{name}-{seed}", imitated, seed, *CASES[name]) for seed in SEEDS]
-    rows.append([name, each(runs, "score", ".2f"), each(runs, "steps", ","), each(runs, "process_seconds")])
-table(["Method", "Score, seeds 0 to 2", "Steps", "Seconds"], rows)
+    runs = [
+        bench.once(f"family-{name}-{seed}", imitated, seed, *CASES[name]) for seed in SEEDS[: 3 if "dac" in name else 1]
+    ]
+    rows.append([name, each(runs, "score", ".2f"), each(runs, "steps", ",")])
+table(["Method", "Score, from seed 0", "Steps"], rows)
 if bench.chosen(["airl"]):
     runs = [bench.once(f"family-airl-{seed}", transferred, seed) for seed in SEEDS]
     scores = [{name: (run[name] - run["random"]) / (run["expert"] - run["random"]) for name in run} for run in runs]

@@ -1,7 +1,7 @@
 """The GAIL paper's experiment (Ho and Ermon, 2016) on a twentieth of its steps, or a fifth on the classic tasks.
 
 Every method runs at its defaults, with `max_steps` set to that budget. To keep the whole to about two hours,
-Humanoid gets less, and FEM and GTAL get the classic tasks' budget everywhere. Draws docs/paper.png.
+Humanoid gets less, and FEM and GTAL get 300,000 steps, or a third of that on Humanoid. Draws docs/paper.png.
 """
 
 import sys
@@ -26,7 +26,7 @@ class Task(NamedTuple):
 
 
 METHODS, GAIL_SEEDS, BATCH, NAN = ("bc", "fem", "gtal", "gail"), range(3), 2048, float("nan")
-CLASSIC, FEW = 300_000, (1, 10)
+CLASSIC, LINEAR_BUDGET, FEW = 300_000, 300_000, (1, 10)
 TASKS = {
     "CartPole": Task("CartPole-v1", FEW, 10, CLASSIC, ("--algo", "ppo")),
     "Acrobot": Task("Acrobot-v1", FEW, 5, CLASSIC, ("--algo", "ppo")),
@@ -91,7 +91,7 @@ def demonstrations(name: str, count: int, seed: int) -> Path:
 
 
 def learned(name: str, method: str, count: int, seed: int) -> dict:
-    steps = TASKS[name].budget if method == "gail" else CLASSIC
+    steps = TASKS[name].budget if method == "gail" else LINEAR_BUDGET // (3 if name == "Humanoid" else 1)
     budget = () if method == "bc" else ("--set", f"max_steps={steps // BATCH * BATCH}")
     options = *env_options(name), "--algo", method, "--seed", seed, *budget
     return bench.imitate(demonstrations(name, count, seed), *options)
@@ -122,7 +122,6 @@ for name, axis in zip(bench.chosen(TASKS), axes.flat, strict=False):
             *(f"{one:.4g}" for one in returns),
             f"{task.budget:,}",
             each(first, "steps", ","),
-            each(first, "process_seconds"),
         ]
     )
     for index, method in enumerate(METHODS):
@@ -134,7 +133,7 @@ for name, axis in zip(bench.chosen(TASKS), axes.flat, strict=False):
         (marks,) = axis.plot(places, np.clip(paper[index], -0.2, None), "k_", markersize=14, markeredgewidth=2)
     axis.set(title=name, xticks=range(4), xticklabels=[one.upper() for one in METHODS], ylim=(-0.25, 1.3))
 table(["Task", "Episodes", *(f"{one.upper()} (paper)" for one in METHODS)], rows)
-table(["Task", "Random", "Expert", "Budget", "GAIL's steps", "Seconds"], costs)
+table(["Task", "Random", "Expert", "Budget", "GAIL's steps"], costs)
 labels = "fewest demonstrations", "most demonstrations", "the paper, cut at −0.2"
 figure.legend([*bars, marks], labels, loc="outside lower center", ncols=3, frameon=False)
 figure.supylabel("Score: random is 0, the expert 1")

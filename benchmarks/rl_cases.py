@@ -36,7 +36,7 @@ CASES = {
         40_960,
         16,
         {"batch_size": 64, "train_freq": 16, "gradient_steps": 64, "policy_kwargs": {"net_arch": [64, 64]}},
-        {"horizon": 16, "minibatch": 64, "updates_per_step": 0.25, "first_update": 100, "compiled": False},
+        {"horizon": 16, "minibatch": 64, "updates_per_step": 0.25, "first_update": 100},
     ),
     "SAC on Hopper": Case(
         "Hopper-v5", "SAC", 2000, 4, {"train_freq": 25, "gradient_steps": 100}, _WIDE | {"first_update": 100}

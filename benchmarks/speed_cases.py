@@ -1,4 +1,4 @@
-"""The measurements of cloning_speed.py and offline_speed.py. Each runs in the Python that has its library."""
+"""The measurements of the speed benchmarks. Each runs in the Python that has its library."""
 
 import sys
 import time
@@ -63,6 +63,12 @@ def tutee_act() -> float:
 
     policy = tutee.train("Pendulum-v1", steps=1)
     return microseconds(lambda: policy.act(OBSERVATIONS[0, :3]))
+
+
+def write_log(path: str, rows: str) -> None:
+    names = [*(f"obs_{index}" for index in range(17)), *(f"action_{index}" for index in range(6)), "reward", "done"]
+    cells = np.column_stack([OBSERVATIONS, ACTIONS, REWARDS, ENDS])[: int(rows)]
+    np.savetxt(path, cells, "%.7g", ",", header=",".join(names), comments="")
 
 
 print(globals()[sys.argv[1]](*sys.argv[2:]))

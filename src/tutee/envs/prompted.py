@@ -1,6 +1,7 @@
 """An `Env` with a vector reward as one with a single reward, whose weights are drawn for each episode."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,27 +20,32 @@ def learned_scales(sums: np.ndarray) -> np.ndarray:
     return objective_scales(total / episodes, squares / episodes) if episodes[0] >= 2 else np.ones(len(total))
 
 
+@dataclass(frozen=True)
+class Scaling:
+    discounted_scales: bool = True  # as the learner sees returns; in a long episode the plain sums say little of that
+
+
 class Prompted:
     """The weights follow each observation, and come from Dirichlet(1).
 
     Each objective is divided by its scale, so that a weight means the same for each. Unless the task
-    declares them, the scales are the spreads of the returns so far.
+    declares them, the scales are the spreads of the returns so far, under `discount`.
     """
 
-    def __init__(self, env: Env, count: int, scales: Sequence[float] | None, seed: int) -> None:
+    def __init__(self, env: Env, count: int, scales: Sequence[float] | None, seed: int, discount: float) -> None:
         self.env, self.count, self.seed, self.action_space = env, count, seed, env.action_space
         self.observation_space: Space = Group("tuple", ("0", "1"), (env.observation_space, Box((count,))))
         self._declared = None if scales is None else np.array(scales, float)
         if self._declared is not None and not (self._declared.shape == (count,) and (self._declared > 0).all()):
             raise InputError(f"The environment's objective_scales must be {count} positive numbers, not {scales}.")
-        copies = len(env.observation)
+        copies, self.discount = len(env.observation), discount
         self._state = {
             "steps": np.array(0),
             "weights": self._drawn(copies, 0),
             "running": np.zeros((copies, count + len(SIGNALS))),
             "sums": np.zeros((3, count)),  # of the returns' powers 0, 1 and 2
             "recent": np.zeros(count + len(SIGNALS) + 1),  # a running mean of weighted returns, and its total weight
-        }
+        } | ({"ages": np.zeros(copies)} if discount < 1 else {})
         self._observe()
 
     @property
@@ -48,7 +54,11 @@ class Prompted:
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
         step, state = self.env.step(actions, active), self._state
-        weights, running, ended = state["weights"], state["running"] + step.reward, step.terminated | step.truncated
+        weights, ended, paid = state["weights"], step.terminated | step.truncated, step.reward.astype(float)
+        if "ages" in state:
+            paid[:, : self.count + 1] *= self.discount ** state["ages"][:, None]
+            state = state | {"ages": (state["ages"] + 1) * ~ended}
+        running = state["running"] + paid
         state = self._state = state | {"steps": state["steps"] + 1, "running": np.where(ended[:, None], 0, running)}
         if ended.any():
             remembered = max(REMEMBERED_EPISODES, REMEMBERED_SHARE * state["sums"][0, 0])
@@ -75,7 +85,7 @@ class Prompted:
         continued = self.env.restore(snapshot["env"])
         self._state = {name: snapshot[name] for name in self._state}
         if not continued:
-            self._state["running"] = np.zeros_like(snapshot["running"])
+            self._state |= {name: np.zeros_like(snapshot[name]) for name in snapshot.keys() & {"running", "ages"}}
         self._observe()
         return continued
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from tutee.language.reading import Reading
 from tutee.language.transformer import Transformer
@@ -51,5 +51,5 @@ class LocalReader:
             rest = ", ".join(np.array(clauses)[~waives]) + "." if waives.any() else text
             follows = judge.entailment([(rest, WANTS + goal) for goal in goals])
             scores = np.where(dismissed, -np.inf, BY_ENTAILMENT * follows + topics @ encoder.embed([rest])[0])
-            wanted = softmax(scores) if scores.max() > RELATED_ABOVE else wanted
+            wanted = scipy.special.softmax(scores) if scores.max() > RELATED_ABOVE else wanted
         return Reading(wanted, dismissed.astype(float))

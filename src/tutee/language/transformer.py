@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
-from scipy.special import ndtr, softmax
 
 from tutee.core.errors import InputError, require
 
@@ -83,7 +83,9 @@ class Transformer:
             layer = f"encoder.layer.{index}"
             own = f"{layer}.attention.self"
             texts = zip(*(np.split(self._heads(f"{own}.{name}", x), cuts, axis=1) for name in names), strict=True)
-            mixed = np.concatenate([softmax(scores(own, query, key), -1) @ value for query, key, value in texts], 1)
+            mixed = np.concatenate(
+                [scipy.special.softmax(scores(own, query, key), -1) @ value for query, key, value in texts], 1
+            )
             x = self._added(f"{layer}.attention.output", x, mixed.swapaxes(0, 1).reshape(x.shape))
             x = self._added(f"{layer}.output", x, _gelu(self._dense(f"{layer}.intermediate.dense", x)))
         return np.split(x, cuts)
@@ -106,7 +108,7 @@ class Transformer:
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:
-    return x * ndtr(x)
+    return x * scipy.special.ndtr(x)
 
 
 def _fetched(name: str, file: str) -> Path:

@@ -5,7 +5,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from tutee.core.seeds import generator
 from tutee.core.spaces import choice_leaves, real_columns
@@ -38,7 +38,10 @@ def shown(network: Network, policy: Tree, observations: np.ndarray, actions: np.
         carry = np.zeros((POINTS, network.memory), np.float32), np.zeros((POINTS, len(SLIPS)), np.float32)
         for chunk in chunks:
             carry = _accumulate(network, policy, crowd.weights[chosen], carry, chunk)
-        points, values = map(tuple, crowd.weights[chosen].tolist()), logsumexp(np.asarray(carry[1]), axis=1).tolist()
+        points, values = (
+            map(tuple, crowd.weights[chosen].tolist()),
+            scipy.special.logsumexp(np.asarray(carry[1]), axis=1).tolist(),
+        )
         evidence = Shown(len(first), (*evidence.points, *points), (*evidence.values, *values))
         odds, unused[chosen] = chances(evidence.log_likelihood(crowd) / 2, POINTS), False
     return evidence

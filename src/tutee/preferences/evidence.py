@@ -4,9 +4,8 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from msgspec import Struct
-from scipy.interpolate import RBFInterpolator
-from scipy.special import expit
 
 from tutee.core.seeds import generator
 
@@ -27,7 +26,7 @@ class People(NamedTuple):
 
     def prefer(self, difference: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """Bradley-Terry: σ(β (w · Δ + offset)), `[question, person]`, for Δ `[question, objective]`."""
-        return expit(self.sharpness * (difference @ self.weights.T + offset[:, None]))
+        return scipy.special.expit(self.sharpness * (difference @ self.weights.T + offset[:, None]))
 
     def pick(self, preferred: np.ndarray) -> np.ndarray:
         return self.slips + (1 - 2 * self.slips) * preferred
@@ -65,7 +64,7 @@ class Shown(Struct, frozen=True, tag="demonstration"):
 
     def log_likelihood(self, people: People) -> np.ndarray:
         depths = np.sqrt(max(self.values) - np.array(self.values) + 4)  # a parabola becomes a cone
-        fitted = RBFInterpolator(np.array(self.points)[:, 1:], depths, kernel="cubic", smoothing=1e-5)
+        fitted = scipy.interpolate.RBFInterpolator(np.array(self.points)[:, 1:], depths, kernel="cubic", smoothing=1e-5)
         return -(np.maximum(fitted(people.weights[:, 1:]), 0.9 * depths.min()) ** 2)
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from tutee.core.seeds import generator
 from tutee.preferences.evidence import Evidence, Numbers, People, Setting, people
@@ -22,7 +22,7 @@ def _log_likelihood(evidence: Evidence, objectives: int) -> np.ndarray:
 
 
 def chances(log_likelihood: np.ndarray, fewest: float = FEWEST_EFFECTIVE) -> np.ndarray:
-    while 1 / ((shares := softmax(log_likelihood.astype(float))) ** 2).sum() < fewest:
+    while 1 / ((shares := scipy.special.softmax(log_likelihood.astype(float))) ** 2).sum() < fewest:
         log_likelihood = 0.8 * log_likelihood
     return shares
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tutee.core.spaces import real_columns
 from tutee.core.types import Tree
-from tutee.envs.prompted import Prompted
+from tutee.envs.prompted import Prompted, Scaling
 from tutee.envs.task import MOST_COPIES, Task
 from tutee.loops.collector import Collector
 from tutee.loops.loop import Loop
@@ -27,7 +27,9 @@ def _reinforce(step: type, job: Job) -> tuple[Loop, Judge]:
 
 
 def _promptable(job: Job) -> tuple[Loop, Judge]:
-    env = Prompted(job.open_copies(), job.network.objectives, job.task.objective_scales, job.own_seed)
+    scales = job.task.objective_scales
+    discount = job.parts[Critic].discount if scales is None and job.parts[Scaling].discounted_scales else 1.0
+    env = Prompted(job.open_copies(), job.network.objectives, scales, job.own_seed, discount)
     collector = Collector(env, job.network, job.parts[Rollouts].horizon)
     learner = ActorCritic(job.network, job.parts[Critic], job.parts[PPO], job.parts[Schedule], not job.inherited)
 
@@ -51,6 +53,7 @@ def _suit_promptable(task: Task) -> dict[str, Any]:
 _PROMPTABLE = (
     Architecture(hidden=(128, 128), activation="relu"),
     Prompting(),
+    Scaling(),
     Memory(),
     Rollouts(envs=256, horizon=32),
     Critic(trace=0.9, critic_hidden=(128, 64), critic_rate=1e-3, critic_epochs=1, critic_minibatch=512),
