@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from probes import demonstrate, mountain_car_expert
 
 import tutee
 
+gc.set_threshold(100_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 SHARED = Path(__file__).parents[2] / "shared" / "data" / "formats"

@@ -69,6 +69,20 @@ def test_a_task_with_options_or_wrappers_is_not_replaced_by_its_twin():
     assert Task(EnvSource(lambda: gym.wrappers.ClipReward(Slider(), 0, 1), {})).functions is None
 
 
+def test_a_jax_environment_is_compiled_only_as_it_is_written():
+    class Bonus(Slider):
+        def step(self, action):
+            return self.state, 100.0, *super().step(action)[2:]
+
+    class Branching(Slider):
+        def transition(self, observation, action, key):
+            return observation, 1.0 if action[0] > 0 else 0.0, False
+
+    assert Task(EnvSource(Bonus, {})).functions is None
+    with pytest.raises(tutee.InputError, match=r"jnp\.where"):
+        tutee.train(Branching, steps=1)
+
+
 def test_dqn_learns_the_exact_action_values():
     settings = {"discount": 0.8, "envs": 8, "horizon": 16, "first_update": 100, "exploration": 100_000}
     policy = tutee.train(corridor, "dqn", steps=6400, settings=settings)
@@ -114,9 +128,10 @@ def test_tree_search_finds_the_far_reward_after_loading(tmp_path):
 
 
 @pytest.mark.parametrize("optimiser", ["cem", "gradient"])
-def test_planning_in_a_given_model_needs_no_learning(optimiser):
+def test_planning_in_a_given_model_needs_no_learning(optimiser, tmp_path):
     settings = {"model": "given", "optimiser": optimiser, "bootstrap": False, "lookahead": 2, "iterations": 20}
-    policy = tutee.train("Slider-v0", "mpc", steps=1, settings=settings)
+    tutee.train(Slider, "mpc", steps=1, settings=settings, out=tmp_path / "run")
+    policy = tutee.load(tmp_path / "run", env=Slider)
     np.testing.assert_allclose(policy.act([[-0.5], [0.4], [1.5]]).ravel(), [1, 0.5, -1], atol=0.1)
 
 

@@ -123,7 +123,8 @@ def test_a_sweep_survives_a_lost_worker_and_continues_when_repeated(command, tmp
     assert tutee.load(tmp_path / "all" / "case-0-seed-0").steps == 400_000 > seen["steps"]
     assert "rate=0.002" in (tmp_path / "all" / "report.html").read_text()
     assert command(*line, 1).stdout == first.stdout
-    assert "other settings" in command(*line, 1, "--set", "modes=1").stderr
+    np.savez(tmp_path / "demos.npz", **demonstrate("Drift-v0", lambda seen: -drift_expert(seen), 4))
+    assert "other settings" in command(*line, 1).stderr
 
 
 def test_a_bad_sweep_is_refused_before_ray_starts(tmp_path):
@@ -131,6 +132,7 @@ def test_a_bad_sweep_is_refused_before_ray_starts(tmp_path):
         ({"grid": {"rate": [1e-3, -1]}}, "rate cannot be -1"),
         ({"grid": {"algo": ["ppo", "bc"]}}, "belongs to tutee imitate"),
         ({"grid": {"rate": [1] * 200, "clip": [1] * 200}}, "120,000 runs"),
+        ({"grid": {"algo": ["ppo", "mpc"]}}, "use dqn, mcts or ppo"),
         ({"seeds": 0}, "seeds cannot be 0"),
     ]:
         with pytest.raises(tutee.InputError, match=message):
@@ -139,13 +141,13 @@ def test_a_bad_sweep_is_refused_before_ray_starts(tmp_path):
 
 
 def test_a_grid_is_read_as_people_type_it():
-    typed = ["rate=1e-3, 3e-4", "algo=ppo,trpo", "hidden=[8,8],[16]", "memory=[true, false]", "clip=0.1"]
+    typed = ["rate=1e-3, 3e-4", "algo=ppo,trpo", "hidden=[8,8],[16]", "memory=[true, false]", "clip=0.1", "clip=0.2"]
     assert list(parse_lists(typed, "--grid").values()) == [
         [1e-3, 3e-4],
         ["ppo", "trpo"],
         [[8, 8], [16]],
         [True, False],
-        [0.1],
+        [0.1, 0.2],
     ]
 
 

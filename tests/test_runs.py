@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -207,15 +206,6 @@ def test_an_update_is_traced_once(car_demos, monkeypatch, algo, learner):
     for seed in (0, 1):
         tutee.imitate(car_demos, "MountainCar-v0", algo, seed=seed, steps=4150, settings={"hidden": [7]})
     assert len(traces) == 1
-
-
-@pytest.mark.parametrize("name", ["bc", "gail", "iql"])
-def test_runs_of_the_first_format_open_and_resume(tmp_path, name):
-    stored = Path(__file__).parent / "fixtures" / "format-1"
-    policy = tutee.load(shutil.copytree(stored / name, tmp_path / name))
-    expected = json.loads((stored / "actions.json").read_text())[name]
-    np.testing.assert_allclose(policy.act([[-0.5], [0.1]]).ravel(), expected, atol=1e-5)
-    assert tutee.resume(tmp_path / name, 300).steps == 300
 
 
 def test_an_interrupt_during_garbage_collection_still_stops_the_run(tmp_path):

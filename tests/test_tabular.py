@@ -171,3 +171,15 @@ def test_bad_tables_are_refused_with_their_cause():
     ]:
         with pytest.raises(tutee.InputError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize("horizon", [None, 20])
+def test_irl_follows_a_sample_that_no_policy_could_give(horizon):
+    lever = tabular.MDP([[[1.0], [1.0]]], [[0, 1]], discount=0.9)
+    policy = tabular.max_causal_entropy_irl(lever, [[1.5, 6.0]], horizon=horizon).policy
+    np.testing.assert_allclose(policy[..., 1], 0.8, atol=1e-3)
+
+
+def test_partial_transport_does_not_depend_on_the_size_of_q():
+    for size in (1e-9, 1e21):
+        assert tabular.partial_transport([[size, 3 * size, 2 * size]], [[1, 1, 1]], 3).policy.tolist() == [[0, 1, 0]]

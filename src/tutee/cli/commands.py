@@ -145,7 +145,7 @@ def sweep(
 
     source: Any = tutee.read(data, **selection) if data else None
     listed = parse_lists([f"seeds={seeds}"], "--seeds")["seeds"]
-    named: Any = {"seeds": listed if "," in seeds or "[" in seeds else listed[0], "episodes": episodes}
+    named: Any = {"seeds": listed if "," in seeds or "[" in seeds or not listed else listed[0], "episodes": episodes}
     named |= {"grid": parse_lists(grid or (), "--grid"), "expert": expert}
     result = tutee.sweep(job, source, env, algo, address=address, cpus=cpus, gpus=gpus, **named, **training)  # type: ignore[arg-type]
     return result, sweep_text(result)

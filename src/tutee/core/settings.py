@@ -79,11 +79,11 @@ def parse_assignments(assignments: Iterable[str], option: str) -> dict[str, Any]
 
 def parse_lists(assignments: Iterable[str], option: str) -> dict[str, list[Any]]:
     """`KEY=A,B` or `KEY=[A, B]`."""
-    parsed = {}
-    for key, value in parse_assignments(assignments, option).items():
+    parsed: dict[str, list[Any]] = {}
+    for key, value in (pair for one in assignments for pair in parse_assignments([one], option).items()):
         if isinstance(value, str):
             value = parse_assignments([f"{key}=[{value}]"], option)[key]
         if isinstance(value, str):  # bare words
             value = [parse_assignments([f"{key}={word}"], option)[key] for word in value.strip("[]").split(",")]
-        parsed[key] = value if isinstance(value, list) else [value]
+        parsed.setdefault(key, []).extend(value if isinstance(value, list) else [value])
     return parsed

@@ -1,6 +1,6 @@
 """Environments whose step is a JAX function, so that whole runs compile and planners can look ahead."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import gymnasium as gym
@@ -25,14 +25,16 @@ class JaxEnv(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._functions = Functions(self)
-        self.state = np.array(_first(self._functions, self._bits()), self.observation_space.dtype)
-        return self.state.copy(), {}
+        self._functions = _verified(Functions(self))
+        return self._observe(_first(self._functions, self._bits())), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        state, reward, terminated = _next(self._functions, self.state, np.asarray(action), self._bits())
-        self.state = np.array(state, self.observation_space.dtype)
-        return self.state.copy(), float(reward), bool(terminated), False, {}
+        state, reward, terminated = _next(self._functions, self.state, np.float32(action), self._bits())
+        return self._observe(state), reward.item(), terminated.item(), False, {}
+
+    def _observe(self, row: Array) -> np.ndarray:
+        self.state = np.array(row, self.observation_space.dtype).reshape(self.observation_space.shape or ())
+        return self.state.copy()
 
     def _bits(self) -> np.ndarray:
         return self.np_random.integers(2**32, size=2, dtype=np.uint32)
@@ -70,15 +72,38 @@ class Functions:
         )
 
 
+@lru_cache(maxsize=64)
+def _verified(functions: Functions) -> Functions:
+    env, key = functions.env, jax.random.key(0)
+    name, shapes = type(env).__name__, (env.observation_space.shape, env.action_space.shape)
+    if None in shapes:
+        raise InputError(f"The spaces of {name} must be arrays, such as Box or Discrete, and not Dict or Tuple.")
+    rows, actions = (np.zeros((2, int(np.prod(shape or 1))), np.float32) for shape in shapes)
+    try:
+        found = jax.eval_shape(lambda: (functions.initial(key, 2), functions.transition(rows, actions, key)[0]))
+    except InputError:
+        raise
+    except Exception as error:  # the user's own code
+        raise InputError(
+            f"{name} cannot be compiled ({type(error).__name__}: {str(error).partition(chr(10))[0]}). Write it with "
+            "jax.numpy, and jnp.where in place of if. transition gives an observation, a reward and one flag."
+        ) from error
+    if any(one.shape != rows.shape for one in found):
+        raise InputError(f"initial and transition of {name} must give observations of shape {shapes[0]}.")
+    return functions
+
+
 def _signature(env: JaxEnv) -> tuple[Any, ...]:
     """Plain values and arrays are compared by content, and anything else by identity."""
 
     def mark(value: Any) -> Any:
         if isinstance(value, np.ndarray | jax.Array):
             return value.shape, value.tobytes()
+        if isinstance(value, list | tuple | dict):
+            return tuple(map(mark, value.items() if isinstance(value, dict) else value))
         if isinstance(value, gym.Space):
             return from_gymnasium(value)
-        return value if isinstance(value, int | float | str | None) else id(value)
+        return value if isinstance(value, int | float | str | np.generic | None) else id(value)
 
     passing = ("spec", "state", "_functions", "_np_random", "_np_random_seed")
     return type(env), *((name, mark(value)) for name, value in vars(env).items() if name not in passing)
@@ -86,12 +111,12 @@ def _signature(env: JaxEnv) -> tuple[Any, ...]:
 
 @partial(jax.jit, static_argnums=0)
 def _first(functions: Functions, bits: Array) -> Array:
-    return functions.env.initial(jax.random.wrap_key_data(bits))
+    return functions.initial(jax.random.wrap_key_data(bits), 1)
 
 
 @partial(jax.jit, static_argnums=0)
 def _next(functions: Functions, state: Array, action: Array, bits: Array) -> tuple[Array, Array, Array]:
-    return functions.env.transition(state, action, jax.random.wrap_key_data(bits))
+    return functions.transition(state.reshape(1, -1), action.reshape(1, -1), jax.random.wrap_key_data(bits))
 
 
 class CartPole(JaxEnv):
@@ -145,13 +170,16 @@ _TWINS = {
 
 
 def functions_of(env: Any, stock: bool) -> Functions | None:
-    """Of a `JaxEnv` that no wrapper changes, or of the twin of a `stock` task, one made by its id alone."""
+    """Of a `JaxEnv` that no wrapper or method changes, or of the twin of a `stock` task, one made by its id alone."""
     harmless = gym.wrappers.TimeLimit | gym.wrappers.OrderEnforcing | gym.wrappers.PassiveEnvChecker
     inner = env
     while isinstance(inner, harmless):
         inner = inner.env
     if isinstance(inner, JaxEnv):
-        arrays = all(space.shape is not None for space in (inner.observation_space, inner.action_space))
-        return Functions(inner) if arrays else None
+        functions, plain = (
+            _verified(Functions(inner)),
+            (type(inner).step, type(inner).reset) == (JaxEnv.step, JaxEnv.reset),
+        )
+        return functions if plain else None
     twin = stock and inner is env.unwrapped and not env.spec.kwargs and _TWINS.get(str(env.spec.entry_point))
     return Functions(twin()) if twin else None

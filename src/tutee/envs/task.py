@@ -42,7 +42,8 @@ class Task:
             raise InputError(f"{self.name} must set both observation_space and action_space.")
         self.observation_space, self.action_space = map(from_gymnasium, self.gym_spaces)
         self.declared_objectives = declared_objectives(env)
-        self.is_house = str(getattr(env.spec, "vector_entry_point", "")).startswith("tutee.houses.")
+        by_id = isinstance(source.target, str)  # a function may have wrapped it, which the vector version would skip
+        self.is_house = by_id and str(getattr(env.spec, "vector_entry_point", "")).startswith("tutee.houses.")
         self.objective_scales = getattr(env.unwrapped, "objective_scales", None)
         self.most_copies = MOST_HOUSE_COPIES if self.is_house else MOST_COPIES  # worth opening to play episodes
         self.views: tuple[View, ...] = ()

@@ -11,7 +11,7 @@ from tutee.core.errors import InputError
 from tutee.core.spaces import bounds, width
 from tutee.core.types import Batch, Env, Step, Tree
 from tutee.imitation.cloning import Cloner
-from tutee.imitation.experts import Expert, PersonExpert
+from tutee.imitation.experts import Expert, FunctionExpert, PersonExpert
 from tutee.loops.collector import Collector
 from tutee.nets.network import Network
 
@@ -79,13 +79,15 @@ class Labelled:
         self.labels: list[np.ndarray] = []
         if isinstance(expert, PersonExpert):
             expert.known = book.known
+        elif isinstance(expert, FunctionExpert):
+            expert(env.observation[:1])  # a faulty one fails before there is a run
 
     @property
     def observation(self) -> np.ndarray:
         return self.env.observation
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
-        self.labels.append(labels := self.expert(self.observation))
+        self.labels.append(labels := np.clip(self.expert(self.observation), *bounds(self.action_space)))
         self.book.add(self.observation[active], labels[active], np.clip(actions, *bounds(self.action_space))[active])
         step = self.env.step(actions, active)
         self.expert.forget(step.terminated | step.truncated)

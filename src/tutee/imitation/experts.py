@@ -114,7 +114,7 @@ def named_function(name: str, trusted: bool) -> Callable[[Any], Any]:
     module, _, attribute = name.rpartition(":")
     try:
         function = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
+    except Exception as error:  # importing runs the user's own code
         raise InputError(
             f"Could not find the expert {name} ({error}). Give a run, module:function or human."
         ) from error

@@ -50,7 +50,11 @@ class LearnedReward:
         if action is None and not self.header.state_only:
             raise InputError("This reward depends on the action too. Pass one for each observation.")
         actions = None if self.header.state_only else np.atleast_2d(to_rows(self.header.action_space, action))
-        rewards = self.of_rows(np.atleast_2d(rows), actions, np.asarray(terminated))
+        batch, ends = np.atleast_2d(rows), np.ravel(terminated)
+        if len(ends) not in (1, len(batch)) or not (actions is None or len(actions) == len(batch)):
+            raise InputError(f"There are {len(batch)} observations, and each needs its own action and terminated flag.")
+        if not np.isfinite(rewards := self.of_rows(batch, actions, ends)).all():
+            raise InputError("An action or a terminated flag is NaN.")
         return rewards if rows.ndim == 2 else float(rewards[0])
 
     def of_rows(self, observations: np.ndarray, actions: Any, terminated: np.ndarray) -> np.ndarray:

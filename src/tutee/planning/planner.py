@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from tutee.core import trees
+from tutee.core.errors import InputError
 from tutee.core.types import Array, Tree
 from tutee.loops.loop import as_key
 from tutee.nets.distribution import Distribution
@@ -77,6 +78,8 @@ class Planner:
 
     def _plans(self, policy: Tree, rows: np.ndarray) -> np.ndarray:
         """Batches are padded to a power of two, so that few sizes are compiled."""
+        if not len(rows):
+            raise InputError("A planner needs at least one observation.")
         size = min(1 << (len(rows) - 1).bit_length(), LARGEST_BATCH)
         padded = np.pad(rows.astype(np.float32), [(0, -len(rows) % size), (0, 0)], "edge")
         return np.concatenate([_plan(self, policy, one) for one in padded.reshape(-1, size, rows.shape[1])])[

@@ -1,5 +1,6 @@
 """What a person has shown, picked or said, each as a likelihood over the people that they might be."""
 
+import math
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -36,7 +37,10 @@ class People(NamedTuple):
 def people(objectives: int) -> People:
     rng = generator(0, "people", objectives)
     shares = rng.gamma(rng.choice(CONCENTRATIONS, (PEOPLE, 1)), size=(PEOPLE, objectives)) + 1e-9
-    drawn = shares / shares.sum(1, keepdims=True), np.exp(rng.uniform(*np.log(SHARPNESS), size=PEOPLE))
+    drawn = (
+        shares / shares.sum(1, keepdims=True),
+        np.exp(rng.uniform(math.log(SHARPNESS[0]), math.log(SHARPNESS[1]), PEOPLE)),
+    )
     return People(*map(np.float32, (*drawn, rng.uniform(*SLIPS, PEOPLE))))  # type: ignore[arg-type]
 
 

@@ -147,6 +147,7 @@ def record(
     _warn_if_cut(task, data.lengths)
     if write:
         spec = task.reference.spec if isinstance(task.source.target, str) else None
+        spec = spec if spec and isinstance(spec.entry_point, str) else None  # Minari stores it as JSON
         seen, sent = task.gym_spaces
         write(with_spaces(data, from_gymnasium(seen), from_gymnasium(sent), task.name), (seen, sent, spec))
     return data

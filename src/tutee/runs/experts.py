@@ -5,7 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tutee.core.errors import InputError
+from tutee.core.spaces import real_columns
 from tutee.envs.task import Task
 from tutee.imitation.experts import PERSON, Expert, FunctionExpert, PersonExpert, named_function
 from tutee.runs.policy import Policy, as_policy
@@ -41,4 +44,6 @@ def open_expert(expert: ExpertLike | None, stored: str | None, task: Task) -> Ex
     policy = as_policy(source)
     if task.seen_by(policy.observation_space, policy.action_space) is not task:
         raise InputError(f"The columns of {policy.name} are in another order than the task's. Train it with --env.")
+    if not np.array_equal(real_columns(policy.action_space), real_columns(task.action_space)):
+        raise InputError(f"The actions of {policy.name} are of another kind than the task's. Train it with --env.")
     return policy.actor()

@@ -66,6 +66,8 @@ def plan_run(
     recipe, parent = find_recipe(algo, command), None if init is None else as_policy(init)
     changes = read_config(options.get("config")) | dict(options.get("settings") or {})
     parts = override(recipe.defaults, changes)
+    if parent and "planner" in parent.run.checkpoint.policy:
+        log.warning("--init takes a planner's network alone, without its model, critic and settings. resume keeps all.")
     if parent:
         changes |= inherited_settings(parent.run.plan, flat(parts.values()), changes)
         parts = override(recipe.defaults, changes)
@@ -147,7 +149,7 @@ def training_task(task: Task, run: Run) -> Task:
     plan = run.plan
     if run.reward:
         own = run.reward.header
-        if task.seen_by(own.observation_space, own.action_space) is not task:
+        if task.seen_by(own.observation_space, task.action_space if own.state_only else own.action_space) is not task:
             raise InputError(f"The reward's columns are in another order than those of {task.name}.")
         task = task.through(View(task.observation_space, task.action_space, np.asarray, np.asarray, run.reward.of_rows))
         task.solved_return = None

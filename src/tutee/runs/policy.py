@@ -44,6 +44,7 @@ class Policy:
         self.observation_space, self.action_space = run.plan.observation_space, run.plan.network.action_space
         self.encoder = PretrainedEncoder(run.plan.encoder, self.observation_space) if run.plan.encoder else None
         self._rng = np.random.default_rng()
+        self._offered: Task | None = None  # the last task that it was given, in which a planner can look ahead
 
     def __repr__(self) -> str:
         return f"Policy({self.run.plan.algorithm}, {self.steps:,} steps)"
@@ -157,7 +158,7 @@ class Policy:
     def actor(self, encoded: bool = False) -> Actor:
         """With `encoded`, for rows that have been through the pretrained encoder."""
         plan, parameters = self.run.plan, self.run.checkpoint.policy
-        planner = planner_of(plan, self.task)
+        planner = planner_of(plan, lambda: self.task() if self.has_environment else self._offered or self.task())
         parameters = planner.restored(parameters) if planner else parameters
         return Actor(plan.network, parameters, None if encoded else self.encoder, self.preference.weights, planner)
 
@@ -186,14 +187,20 @@ class Policy:
                 f"The policy's actions range from {low.min():.4g} to {high.max():.4g}, far beyond those of "
                 f"{task.name}, {task.gym_spaces[1]}. Convert the data to the environment's units, and train again."
             )
+        self._offered = task
         return task
 
 
 RunLike = Policy | str | os.PathLike[str]
 
 
-def load(run: str | os.PathLike[str]) -> Policy:
-    """Open a run folder, or the bundled run "house". It holds arrays and JSON only: nothing in it is executed."""
+def load(run: str | os.PathLike[str], env: EnvLike | None = None) -> Policy:
+    """Open a run folder, or the bundled run "house". It holds arrays and JSON only: nothing in it is executed.
+
+    `env` takes the place of a class or function that the run could not store.
+    """
+    if env is not None:
+        return Policy((policy := load(run)).run, policy.task(env))
     folder = Path(run).expanduser()
     if str(run) == "house" and not (folder / PLAN).exists():
         kept = platformdirs.user_data_path("tutee") / "house"  # so that nothing is written into the package

@@ -83,7 +83,7 @@ class Run:
         refuse_existing_run(folder)
         with _writing(folder), staged(folder) as draft:
             draft.mkdir()
-            (draft / PLAN).write_bytes(msgspec.json.format(msgspec.json.encode(self.plan)))
+            (draft / PLAN).write_bytes(_plan_text(self.plan))
             if self.data is not None:
                 save_dataset(self.data, draft / DATA)
             elif self.folder is not None and (self.folder / DATA).exists():
@@ -98,6 +98,12 @@ class Run:
             self.board = Board()
             self.board.write(self.checkpoint.metrics, draft)
         self.folder, self.preferences = folder.resolve(), folder.resolve() / PREFERENCES
+
+    def replan(self, plan: Plan) -> None:
+        self.plan = plan
+        if self.folder is not None:
+            with _writing(self.folder), staged(self.folder / PLAN) as draft:
+                draft.write_bytes(_plan_text(plan))
 
     def commit(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -141,6 +147,10 @@ def exclusive(folder: Path) -> Iterator[None]:
         for leftover in folder.glob(f"{STAGING_PREFIX}*"):
             shutil.rmtree(leftover)
         yield
+
+
+def _plan_text(plan: Plan) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(plan))
 
 
 def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

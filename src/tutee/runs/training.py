@@ -23,7 +23,7 @@ from tutee.loops.driver import Driver, first_checkpoint
 from tutee.loops.loop import Loop
 from tutee.loops.stopping import FixedLength, Rules, Stopping
 from tutee.loops.team import Sharing
-from tutee.runs.experts import ExpertLike, open_expert
+from tutee.runs.experts import ExpertLike, open_expert, stored_name
 from tutee.runs.planning import Steps, TrainingOptions, plan_run, training_task
 from tutee.runs.policy import Policy
 from tutee.runs.progress import progress_bar
@@ -85,6 +85,8 @@ def resume(
         )
         loop, rules = _assemble(stored, task, expert, cleanup)
         stored.folder = stored.folder if team.leads() else None
+        if stored.plan.expert and (name := stored_name(expert)) not in (None, stored.plan.expert):
+            stored.replan(replace(stored.plan, expert=name))
         state = trees.filled(first_checkpoint(loop, done).state, stored.checkpoint.state)
         loop.restore(state["loop"])
         stored.checkpoint = stored.checkpoint._replace(
@@ -113,6 +115,12 @@ def start(command: str, algo: str, data: Any, env: EnvLike | None, options: Trai
             cleanup.enter_context(exclusive(folder))
         _drive(run, loop, rules, options.get("progress", True))
     return Policy(run, task)
+
+
+def try_assembling(run: Run, task: Task | None, expert: ExpertLike | None) -> None:
+    """Raises what starting this run would."""
+    with ExitStack() as cleanup:
+        _assemble(run, task, expert, cleanup)
 
 
 def _assemble(run: Run, task: Task | None, expert: ExpertLike | None, cleanup: ExitStack) -> tuple[Loop, Rules]:

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from itertools import product
@@ -26,7 +27,7 @@ from tutee.runs.policy import as_policy, load
 from tutee.runs.report import sweep_report
 from tutee.runs.rewards import load_reward
 from tutee.runs.run import Run
-from tutee.runs.training import usual_algorithm
+from tutee.runs.training import try_assembling, usual_algorithm
 from tutee.sweeps.cluster import connected
 from tutee.sweeps.scheduling import finished_runs
 from tutee.sweeps.worker import Order
@@ -73,10 +74,18 @@ def sweep(
         Order(command, str(case.get("algo", usual)), env, _with(shared, case), episodes, math.ceil(cpus))
         for case in cases
     ]
-    plans = [plan_run(command, order.algo, data, env, order.options)[0] for order in each]  # type: ignore[arg-type]
+    plans, tried, content = [], set(), _digest(data and data.arrays(), "reward" in shared and shared["reward"].arrays)
+    for order in each:
+        run, task = plan_run(command, order.algo, data, env, order.options)  # type: ignore[arg-type]
+        plans.append(_described(run, episodes, content))
+        if (kind := (order.algo, run.plan.settings.get("model"))) not in tried:
+            tried.add(kind)
+            try_assembling(run, task, shared.get("expert"))
+    if command == "imitate" and env is None and "steps" in shared:
+        raise InputError("With --steps, a clone is never checked, so it has no score. Leave that out, or give --env.")
     names = [[f"case-{index}-seed-{seed}" for seed in seeds] for index in range(len(cases))]
     with ExitStack() as cleanup:
-        record = _opened(out, [_described(run, episodes) for run in plans], cleanup)
+        record = _opened(out, plans, cleanup)
         orders = {
             name: order._replace(options=order.options | {"seed": seed})
             for order, own in zip(each, names, strict=True)
@@ -128,11 +137,17 @@ def _with(options: dict[str, Any], case: dict[str, Any]) -> dict[str, Any]:
     return options | {"settings": options["settings"] | {name: case[name] for name in case.keys() - {"algo"}}}
 
 
-def _described(run: Run, episodes: int) -> dict[str, Any]:
-    named = {
-        name: getattr(run.plan, name) for name in ("algorithm", "env", "env_args", "data", "init", "target_return")
-    }
-    lengths = {"steps": run.checkpoint.progress.budget, "episodes": episodes, "rows": run.data and len(run.data)}
+def _digest(*sources: Any) -> int:
+    total = 0
+    for array in (array for arrays in sources if arrays for array in arrays.values()):
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total
+
+
+def _described(run: Run, episodes: int, content: int) -> dict[str, Any]:
+    fields = "algorithm", "env", "env_args", "columns", "init", "expert", "target_return"
+    named = {name: getattr(run.plan, name) for name in fields}
+    lengths = {"steps": run.checkpoint.progress.budget, "episodes": episodes, "content": content}
     return msgspec.json.decode(msgspec.json.encode(run.plan.settings | named | lengths))
 
 

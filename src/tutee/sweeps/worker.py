@@ -76,8 +76,6 @@ def _send_checkpoints(folder: Path, first: bool, send: Callable[[Files], None], 
 def _score(policy: Policy, order: Order) -> dict[str, Any]:
     if order.env is None and order.command == "imitate":
         losses = [row["held_out_loss"] for row in policy.metrics if row.get("held_out_loss") is not None]
-        if not losses:
-            raise TuteeError("With --steps, a clone is never checked. Leave that out, or give --env.")
         return {"score": -min(losses), "measure": "held-out log-likelihood"}  # type: ignore[type-var, operator]
     result = evaluate(policy, order.env, episodes=order.episodes, seed=EVALUATION_SEED)
     if "mean_return" in result:

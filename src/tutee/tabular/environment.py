@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tutee.core.settings import Count, checked
-from tutee.tabular.linear import Matrix
+from tutee.tabular.linear import Matrix, index
 from tutee.tabular.mdp import MDP
 from tutee.tabular.pomdp import POMDP
 
@@ -32,7 +32,7 @@ class TabularEnv(gym.Env):
         return blank or self._observe(0), {"state": self.state}
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, int]]:
-        pair, self.age = (self.state, int(action)), self.age + 1
+        pair, self.age = (self.state, index(np.asarray(action)[()], "action", self.mdp.actions)), self.age + 1
         if not (ended := bool(self.np_random.random() < self.mdp.ends[pair])):
             self.state = self._draw(self.mdp.transitions, pair[0] * self.mdp.actions + pair[1])
         truncated = not ended and self.age >= self.horizon

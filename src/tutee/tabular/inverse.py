@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy import sparse
+from scipy.optimize import linprog, minimize
 from scipy.special import expit
 
 from tutee.core.errors import InputError
-from tutee.core.settings import Positive, checked
+from tutee.core.settings import Count, Positive, checked
 from tutee.tabular.control import soft_value_iteration
 from tutee.tabular.linear import numbers
 from tutee.tabular.mdp import MDP, policy_from_occupancy
@@ -33,8 +34,7 @@ def max_causal_entropy_irl(mdp: MDP, occupancy: Any, features: Any = None, horiz
 
     The MDP's own rewards are not read. `features` is `[state, action, feature]` or `[state, feature]`.
     """
-    expert = _as_occupancy(mdp, occupancy)
-    return _linear(mdp, expert, features, 1.0, horizon, np.inf)
+    return _exactly(mdp, _as_occupancy(mdp, occupancy), features, 1.0, horizon)
 
 
 def match_occupancy(
@@ -47,7 +47,7 @@ def match_occupancy(
     if features is not None:
         raise InputError("Only the linear regulariser takes features.")
     if regulariser == "constant":
-        return _linear(mdp, expert, None, temperature, None, np.inf)
+        return _exactly(mdp, expert, None, temperature, None)
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
         """Of the discriminator's logit h, with the reward softplus(h)."""
@@ -58,6 +58,23 @@ def match_occupancy(
 
     logits = _least(loss, np.zeros(expert.size), _curvature(expert)).reshape(mdp.shape)
     return _soft_optimum(mdp, np.logaddexp(0, logits), temperature, None)[1]
+
+
+def _exactly(mdp: MDP, expert: np.ndarray, features: Any, temperature: float, horizon: int | None) -> Match:
+    """No policy has exactly the occupancy of a sample, and then no reward is best. The sample's own policy has one."""
+    if horizon is None or not _attainable(mdp, expert, horizon):
+        expert = mdp.occupancy(policy_from_occupancy(expert), horizon)
+    return _linear(mdp, expert, features, temperature, horizon, np.inf)
+
+
+def _attainable(mdp: MDP, occupancy: np.ndarray, horizon: int) -> bool:
+    """Whether some P(s_t, a_t) that obey the dynamics have this discounted sum."""
+    times = sparse.eye_array(checked("horizon", horizon, Count))
+    leaving = sparse.kron(times, sparse.kron(sparse.eye_array(mdp.states), np.ones((1, mdp.actions))))
+    arriving = sparse.kron(sparse.eye_array(horizon, k=-1), sparse.csr_array(mdp.transitions).T)
+    summed = sparse.kron(mdp.discount ** np.arange(horizon)[None], sparse.eye_array(occupancy.size))
+    totals = np.concatenate([mdp.start, np.zeros((horizon - 1) * mdp.states), occupancy.ravel()])
+    return linprog(np.zeros(summed.shape[1]), A_eq=sparse.vstack([leaving - arriving, summed]), b_eq=totals).success
 
 
 def _linear(

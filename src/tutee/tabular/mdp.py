@@ -122,6 +122,8 @@ class MDP:
         return self.occupancy(policy) * self.evaluate(policy).advantage
 
     def as_policy(self, policy: Any) -> np.ndarray:
+        if hasattr(policy, "policy"):
+            raise InputError("A policy is an array. Of a solver's result, pass .policy.")
         if np.ndim(policy) != 1:
             return chances(policy, "policy", self.shape)
         actions = numbers(policy, "policy", (self.states,))
@@ -143,6 +145,8 @@ class MDP:
 
     def _as_rewards(self, rewards: Any) -> np.ndarray:
         table = numbers(rewards, "rewards", self.shape, (self.states,), (*self.shape, self.states))
+        if table.ndim == 3 and self.ends.any():
+            raise InputError("A step that ends has no next state, so with ends, rewards must be [state, action].")
         if table.ndim == 3:
             return (self.transitions * table.reshape(-1, self.states)).sum(1).reshape(self.shape)
         return np.broadcast_to(table.reshape(self.states, -1), self.shape)

@@ -31,8 +31,9 @@ def partial_transport(q: ArrayLike, behaviour: ArrayLike, w: float) -> PartialTr
         raise InputError(f"w cannot be {w}. Below 1, no policy fits inside w times the behaviour.")
     caps = w * behaviour / behaviour.sum(1, keepdims=True)
     sums = sparse.kron(sparse.eye_array(len(q)), np.ones((1, q.shape[1])))
+    ranks = q.argsort(1).argsort(1)  # only the order counts, and the solver's tolerances are absolute
     solution = linprog(
-        -q.ravel(), A_eq=sums, b_eq=np.ones(len(q)), bounds=np.stack([0 * caps, caps], -1).reshape(-1, 2)
+        -ranks.ravel(), A_eq=sums, b_eq=np.ones(len(q)), bounds=np.stack([0 * caps, caps], -1).reshape(-1, 2)
     )
     policy = solution.x.reshape(q.shape)
     # Each bound's price is how far its action lies above the worst one that is kept.
