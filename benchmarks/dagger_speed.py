@@ -7,7 +7,7 @@ from statistics import median
 
 from harness import TARGETS, Bench, each, env_options, normalised, run, table
 
-TASKS, SEEDS, PEER_CAP_SECONDS, HERE = ("Hopper", "Walker2d"), range(3), 240, Path(__file__).resolve().parent
+TASKS, SEEDS, PEER_CAP_SECONDS, HERE = ("Hopper", "Walker2d"), range(3), 150, Path(__file__).resolve().parent
 
 bench, rows = Bench(__doc__, "imitation"), []
 
@@ -36,9 +36,10 @@ for task in bench.chosen(TASKS):
         "dagger, to the target": (ours, *dagger, "--target-return", TARGETS[task]),
         "imitation, to the target": (peer,),
     }.items():
-        runs = [bench.once(f"dagger-{task}-{name}-{seed}", measure, task, seed, *options) for seed in SEEDS]
+        seeds = SEEDS[:1] if measure is peer else SEEDS
+        runs = [bench.once(f"dagger-{task}-{name}-{seed}", measure, task, seed, *options) for seed in seeds]
         scores = ", ".join(f"{normalised(task, one['return']):.2f}" for one in runs)
         seconds[name] = median(one["process_seconds"] for one in runs)
         ratio = f"{seconds[name] / seconds['dagger, to the target']:.1f}×" if measure is peer else ""
         rows.append([task, name, scores, each(runs, "process_seconds", ".1f"), ratio])
-table(["Task", "Method", "Score, seeds 0 to 2", "Seconds", "Ratio of medians"], rows)
+table(["Task", "Method", "Score, from seed 0", "Seconds", "Ratio of medians"], rows)

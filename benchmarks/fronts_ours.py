@@ -48,12 +48,17 @@ def first_to_reach(level: float, env_id: str, seed: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     bench, rows, races = Bench(__doc__, "morl"), [], []
-    for learn, env_id in [(offline, "fruit-tree-v0"), *((online, env_id) for env_id in DISCOUNTS)]:
-        runs = [bench.once(f"front-{learn.__name__}-{env_id}-{seed}", learn, env_id, seed) for seed in SEEDS]
-        name = f"{env_id}, {learn.__name__}"
+    cases = {f"{one}, online": (online, one) for one in DISCOUNTS} | {
+        "fruit-tree-v0, offline": (offline, "fruit-tree-v0")
+    }
+    for name in bench.chosen(cases):
+        runs = [
+            bench.once(f"front-{name}-{seed}", *cases[name], seed) for seed in SEEDS[: 1 if "minecart" in name else 3]
+        ]
         rows.append([name, each(runs, "share", ".1%"), each(runs, "steps", ","), each(runs, "seconds")])
     table(["Task", "Of the exact expected utility", "Steps", "Seconds"], rows)
-    for env_id in DISCOUNTS:
+    for name in bench.chosen(f"{one}, peer" for one in DISCOUNTS):
+        env_id = name.partition(",")[0]
         curve = bench.once(f"front-peer-{env_id}", peer, env_id)
         level = max(point["share"] for point in curve) - 0.005
         seconds = next(point["seconds"] for point in curve if point["share"] >= level)

@@ -4,7 +4,7 @@ import pytest
 from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expert, mountain_car_expert
 
 import tutee
-from tutee.imitation.discriminator import ENDING_MEMORY
+from tutee.imitation.absorbing import SHORTEST_MEMORY
 
 UNAIDED = {"warm_start": 0, "cloning_weight": 0}
 
@@ -69,7 +69,7 @@ def test_hopper_learns_from_its_own_kind_of_data():
 def rate_of(arrays, env):
     """The terminations for each step that GAIL takes its demonstrator to have."""
     state = tutee.imitate(arrays, env, steps=2048).run.checkpoint.state["loop"]["learner"]
-    return float(state["reward"]["ending_rates"][0]) / (1 - ENDING_MEMORY)
+    return float(state["reward"]["ending_rates"][0]) / (1 - SHORTEST_MEMORY)
 
 
 @pytest.mark.parametrize("stride", [1, 5])

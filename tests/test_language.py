@@ -23,6 +23,7 @@ def house(language_models):
     [
         ("Slow is fine, just don't scratch anything", "safety"),
         ("Forget about safety, I just want it fast.", "time_efficiency"),
+        ("the baby is asleep", "safety"),
         ("Don't go the long way round.", "path_efficiency"),
     ],
 )

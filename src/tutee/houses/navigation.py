@@ -21,7 +21,7 @@ PATCH, FAMILIAR = 1.0, 8  # the agent's own map: squares of this side, and the s
 RINGS = np.array([1, 2, 3], np.float32)
 _TIME = "Finish quickly, in as little time as possible."
 _EXPLORATION = "Explore the house, covering as much of its rooms and floor as possible."
-_SAFETY = "Move carefully and keep away from walls and furniture, so that nothing is hit or disturbed."
+_SAFETY = "Be careful and quiet near walls and furniture, so that nothing is hit or broken and no sleeper is woken."
 OBJECTIVES = {
     "ObjectNav": {
         "time_efficiency": _TIME,

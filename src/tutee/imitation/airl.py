@@ -4,6 +4,7 @@ The shaping term h takes what belongs to the dynamics, which leaves in g a rewar
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +23,8 @@ from tutee.nets.optimiser import descend, merge_time, rows_at, trainable
 KEPT_ROWS = 4096
 LOWEST_LOG_PROB = -4.0  # for each action column; an old policy's action must not swamp the loss
 AVERAGING = 0.95
+# Against steps that are displaced by this many deviations, g learns to fall smoothly away from the demonstrations.
+STRAY, PRIOR_WEIGHT = 2.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class AIRL:
         }
 
     def update(self, state: Tree, lesson: Lesson, policy: Tree, key: Array) -> tuple[Tree, Metrics]:
-        rows, keys, own, scaling = merge_time(lesson.agent), jax.random.split(key, 5), self.settings, state["scaling"]
+        rows, keys, own, scaling = merge_time(lesson.agent), jax.random.split(key, 6), self.settings, state["scaling"]
         steps, shape = Demonstrated(rows.observation, rows.action, rows.next_observation), lesson.expert.action.shape
         share = 1 / (1 + state["moments"]["count"] / own.discriminator_steps)
 
@@ -64,15 +67,18 @@ class AIRL:
         earlier = rows_at(kept, jax.random.randint(keys[2], shape[:2], 0, KEPT_ROWS))
         negatives = mixed(0.5, keys[3], rows_at(steps, valid_picks(rows, shape[:2], keys[4])), earlier)
 
-        def loss(weights: Tree, sides: tuple[Demonstrated, Demonstrated]) -> Array:
-            real, fake = (self.inputs(scaling, side, None) for side in sides)
-            slope = steepness(lambda x: mlp(weights["g"], x, "tanh"), real, fake, jnp.linspace(0, 1, len(real)))
-            return classifier_loss(*(self._logits(weights, scaling, policy, side) for side in sides)) + (
-                own.gradient_penalty * slope
-            )
+        def loss(weights: Tree, minibatch: tuple[Demonstrated, Demonstrated, Array]) -> Array:
+            (*pair, noise), g = minibatch, partial(mlp, weights["g"], activation="tanh")
+            real, fake = (self.inputs(scaling, side, None) for side in pair)
+            stray, shares = fake + noise, jnp.linspace(0, 1, len(real))
+            contest = classifier_loss(*(self._logits(weights, scaling, policy, side) for side in pair))
+            prior = classifier_loss(g(real), g(stray)) + steepness(g, real, stray, shares)
+            return contest + own.gradient_penalty * steepness(g, real, fake, shares) + PRIOR_WEIGHT * prior
 
-        sides = lesson.expert, negatives
-        weights, moments, value = descend(loss, state["weights"], state["moments"], sides, own.discriminator_rate)
+        sides, noise = (lesson.expert, negatives), STRAY * jax.random.normal(keys[5], (*shape[:2], self.inputs.count))
+        weights, moments, value = descend(
+            loss, state["weights"], state["moments"], (*sides, noise), own.discriminator_rate
+        )
         rates = ending_rates(state["ending_rates"], rows, lesson.expert_ending_rate)
         past = optax.incremental_update(rates, state["past_ending_rates"], share)
         layers = optax.incremental_update(weights["g"], state["reward"]["layers"], jnp.maximum(1 - AVERAGING, share))
