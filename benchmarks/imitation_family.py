@@ -12,8 +12,6 @@ import tutee
 SEEDS, HEAVIER, SHOWN = range(3), 1.5, 20
 CASES = {
     "gail-trpo on Hopper": ("Hopper", "sparse", "--algo", "gail-trpo"),
-    "fem on Hopper": ("Hopper", "sparse", "--algo", "fem"),
-    "gtal on Hopper": ("Hopper", "sparse", "--algo", "gtal"),
     "dac on Hopper": ("Hopper", "sparse", "--algo", "dac"),
     "dac on HalfCheetah": ("HalfCheetah", "sparse", "--algo", "dac"),
     "gail without actions on Hopper": ("Hopper", "full"),

@@ -39,14 +39,17 @@ for name in bench.chosen(CASES):
     rows.append([name, *[*map("{:,.0f}".format, theirs), "–"][:2], f"{ours:,.0f}", f"{ours / max(theirs):.1f}×"])
 table(["Steps a second", "SB3", "SBX", "tutee", "Ratio"], rows)
 if bench.chosen(["Pendulum"]):
-    libraries = "stable_baselines3", "sbx"
-    peers = {one: [bench.once(f"solve-{one}-{n}", measured, one, "Pendulum", n) for n in SEEDS] for one in libraries}
+    libraries = {"stable_baselines3": SEEDS[:1], "sbx": SEEDS}
+    peers = {
+        one: [bench.once(f"solve-{one}-{n}", measured, one, "Pendulum", n) for n in own]
+        for one, own in libraries.items()
+    }
     rows = [[name, ", ".join(map("{:.1f}".format, seconds)), "", ""] for name, seconds in peers.items()]
     for kind in ("cold", "warm"):
         runs = [bench.once(f"solve-tutee-{seed}", solved, seed)[kind] for seed in SEEDS]
         ratio = min(map(median, peers.values())) / median(one["process_seconds"] for one in runs)
         rows.append([f"tutee, {kind}", each(runs, "process_seconds", ".1f"), f"{ratio:.1f}×", each(runs, "return")])
-    table(["SAC to −200", "Seconds, seeds 0 to 2", "Ratio of medians", "Return on 50 other episodes"], rows)
+    table(["SAC to −200", "Seconds, from seed 0", "Ratio of medians", "Return on 50 other episodes"], rows)
 for solver in bench.chosen(["value_iteration", "policy_iteration"]):
     seconds, megabytes = bench.once(
         solver, lambda one: run(sys.executable, "-c", MILLION_STATES.format(one))[1:], solver

@@ -2,12 +2,17 @@
 
 import gymnasium as gym
 import numpy as np
+import pytest
 from gymnasium import spaces
 from scipy import sparse
 
 import tutee
 from tutee.core.trees import named
 from tutee.tabular import MDP
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 class Counter(gym.Env):

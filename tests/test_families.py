@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
-from probes import Drift, SelfLoop, assert_same_arrays
+from probes import Drift, SelfLoop, assert_same_arrays, slow
 from scipy.special import entr
 
 import tutee
@@ -157,7 +157,7 @@ class Recall(gym.Env):
         return np.zeros(1, np.float32), float(self.age == 3 and action == self.cue), self.age == 3, False, {}
 
 
-@pytest.mark.parametrize("algo", ["ppo", "trpo"])
+@pytest.mark.parametrize("algo", ["ppo", slow("trpo")])
 def test_memory_carries_a_cue(algo):
     policy = tutee.train(Recall, algo, steps=15_360, settings={"memory": True, "envs": 16, "horizon": 16})
     assert tutee.evaluate(policy)["mean_return"] == 1

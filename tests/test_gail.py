@@ -1,7 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expert, mountain_car_expert
+from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expert, mountain_car_expert, slow
 
 import tutee
 from tutee.imitation.absorbing import SHORTEST_MEMORY
@@ -16,7 +16,7 @@ def test_the_discriminator_alone_teaches_survival(algo):
     assert tutee.evaluate(policy)["mean_return"] >= 450
 
 
-@pytest.mark.parametrize("stride", [1, 5])
+@pytest.mark.parametrize("stride", [slow(1), 5])
 def test_the_same_defaults_reach_a_goal_and_end_by_themselves(stride):
     policy = tutee.imitate(demonstrate("MountainCar-v0", mountain_car_expert, 4, stride), "MountainCar-v0")
     assert policy.run.checkpoint.progress.ended == "no more progress"
@@ -119,6 +119,7 @@ def test_a_done_flag_at_the_time_limit_is_no_termination():
     assert rate_of({"obs": np.zeros((1000, 4)), "action": rows % 2, "done": rows % 500 == 499}, "CartPole-v1") == 0
 
 
+@pytest.mark.slow
 def test_a_goal_is_reached_from_data_with_no_flags():
     demos = demonstrate("MountainCar-v0", mountain_car_expert, 1)
     policy = tutee.imitate({"obs": demos["observations"], "action": demos["actions"]}, "MountainCar-v0", steps=200_000)

@@ -54,6 +54,7 @@ def test_chance_in_the_world_is_kept_in_the_model():
     assert_covers(tutee.evaluate(policy, data=log), truth, 9)
 
 
+@pytest.mark.slow
 def test_whole_numbered_states_are_modelled_as_states():
     log, best = random_log("FrozenLake-v1", 4000), [0, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0]
     policy = clone({"obs": np.arange(16).repeat(20), "action": np.repeat(best, 20)}, "FrozenLake-v1", held_out=0)
@@ -88,6 +89,7 @@ def test_a_continuous_decision_with_its_density():
     assert_covers(result, -0.3, 0.1)
 
 
+@pytest.mark.slow
 def test_a_policy_that_learned_noise_is_not_called_better():
     rng = np.random.default_rng(0)
     log = decisions(rng.normal(size=(1500, 20)), rng.integers(2, size=1500), rng.normal(size=1500))

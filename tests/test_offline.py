@@ -8,7 +8,7 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
-from probes import Drift, Match, assert_same_arrays, decisions, random_log
+from probes import Drift, Match, assert_same_arrays, decisions, random_log, slow
 
 import tutee
 from tutee.core.spaces import Box, Choice
@@ -45,7 +45,7 @@ def critic_values(policy, observations, actions):
     return mean + spread * q(state["critic"]["q"], state["scaling"], np.float32(observations), np.float32(actions))
 
 
-@pytest.mark.parametrize(("w", "kept"), [(1, 10), (2, 5), (5, 2), (10, 1)])
+@pytest.mark.parametrize(("w", "kept"), [(1, 10), (5, 2), slow(2, 5), slow(10, 1)])
 def test_transport_keeps_the_best_share_as_the_linear_program_does(w, kept):
     """Ten equally frequent actions of rising value, and an eleventh that the log lacks."""
     exact = partial_transport(np.arange(11), [1] * 10 + [0], w).policy[0]
@@ -100,6 +100,7 @@ def test_a_bound_below_one_is_infeasible():
         tutee.offline(decisions([[0.0]], [0], [1.0]), algo="ppl", settings={"w": 0.5})
 
 
+@pytest.mark.slow
 def test_among_numbers_the_potential_keeps_the_policy_inside_the_log():
     """The reward rises with the action, but the log stops at 0.4."""
     actions = np.random.default_rng(0).uniform(-0.4, 0.4, (4000, 1))
@@ -111,13 +112,13 @@ def test_among_numbers_the_potential_keeps_the_policy_inside_the_log():
     assert abs(chosen["all"]) < 0.15 and 0.25 < chosen["best"] < 0.42 and chosen["off"] > 0.7
 
 
-@pytest.mark.parametrize("algo", sorted(offline.RECIPES.keys() - {"best-bc"}))
+@pytest.mark.parametrize("algo", [*sorted(offline.RECIPES.keys() - {"best-bc", "ppl-cql"}), slow("ppl-cql")])
 def test_every_method_improves_on_a_random_log(drift_log, algo):
     policy = learn(drift_log, algo, 2500, "Drift-v0", warm_up=1000 * (algo == "ppl"), discount=0.9)
     assert tutee.evaluate(policy, episodes=50)["mean_return"] > 0.75 * DRIFT_BEST + 0.25 * DRIFT_RANDOM
 
 
-@pytest.mark.parametrize("algo", ["iql", "cql", "ppl", "ppl-cql"])
+@pytest.mark.parametrize("algo", ["iql", "ppl-cql", slow("cql"), slow("ppl")])
 def test_discrete_methods_join_steps_into_a_path(algo):
     data = random_log("FrozenLake-v1", 3000, is_slippery=False)
     env = lambda: gym.make("FrozenLake-v1", is_slippery=False)  # noqa: E731
@@ -232,6 +233,7 @@ def test_an_offline_policy_goes_on_online_without_a_dip(drift_log):
     assert tutee.evaluate(child, episodes=100)["mean_return"] > start - 0.1
 
 
+@pytest.mark.slow
 def test_a_clone_can_start_an_offline_run(drift_log):
     parent = tutee.imitate(drift_log, "Drift-v0", "bc", steps=300)
     child = tutee.offline(drift_log, "Drift-v0", "rebrac", init=parent, steps=4000, settings={"discount": 0.9})

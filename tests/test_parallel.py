@@ -83,6 +83,7 @@ def test_a_lost_process_gives_an_error_and_a_run_that_resumes(tmp_path):
     assert tutee.resume(tmp_path / "run", steps).steps == steps
 
 
+@pytest.mark.slow
 def test_two_devices_give_the_policy_that_one_does(command, tmp_path):
     two = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
     line = ["train", "--env", "CartPole-v1", "--steps", 384, "--out", "run", "--set", "devices=2", *SMALL]

@@ -58,6 +58,7 @@ def test_act_keeps_its_memory_until_reset(diner):
         assert [steered.act(seen) for seen in ([2 * sign - 1, 0], [0, 1 / 3], [0, 2 / 3])][-1] == sign
 
 
+@pytest.mark.slow
 def test_raw_weights_steer_too():
     policy = tutee.train(Canteen, "promptable", steps=256 * 150, settings=QUICK | {"codebook": False})
     assert [tutee.evaluate(policy, weights=weights)["objectives"]["soup"] for weights in ([8, 2], [2, 8])] == [1, 0]

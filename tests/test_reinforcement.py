@@ -2,7 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from probes import Counter, Drift, Match, SelfLoop
+from probes import Counter, Drift, Match, SelfLoop, slow
 
 import tutee
 from tutee.rl.critic import Critic
@@ -57,7 +57,7 @@ SPACES = {
 }
 
 
-@pytest.mark.parametrize("algo", ["ppo", "trpo"])
+@pytest.mark.parametrize("algo", ["ppo", slow("trpo")])
 @pytest.mark.parametrize("case", SPACES)
 def test_every_kind_of_space_is_learned(case, algo):
     *arguments, allowed_error = SPACES[case]
@@ -74,7 +74,7 @@ class Halves(gym.ObservationWrapper):
         return np.uint8(255 * (np.arange(16) // 8 == observation))[:, None, None].repeat(16, 1).repeat(3, 2)
 
 
-@pytest.mark.parametrize("algo", ["ppo", "gail"])
+@pytest.mark.parametrize("algo", ["ppo", slow("gail")])
 def test_images_are_learned_online(algo):
     def make():
         return Halves(Match(spaces.Discrete(2), spaces.Discrete(2), lambda x: x))
