@@ -57,6 +57,7 @@ class Bench:
         parser.add_argument("work", type=Path, help="a folder for data and results; finished cases are not run again")
         parser.add_argument("--shared", type=Path, default=Path("../shared"), help="experts, datasets and peer scripts")
         parser.add_argument("--only", nargs="+", help="run only the cases whose names hold one of these words")
+        parser.add_argument("--finished", action="store_true", help="in tables of seeds, measure nothing new")
         for peer in peers:
             parser.add_argument(f"--{peer}", type=Path, required=True, help=f"the Python of a venv that has {peer}")
         self.options = parser.parse_args()
@@ -72,6 +73,11 @@ class Bench:
             path.write_text(json.dumps(measure(*arguments)))
             print(name, path.read_text()[:200], file=sys.stderr)
         return json.loads(path.read_text())
+
+    def for_seeds(self, name: str, seeds: Iterable[int], measure: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`measure` takes the seed last."""
+        due = (seed for seed in seeds if not self.options.finished or (self.work / f"{name}-{seed}.json").exists())
+        return [self.once(f"{name}-{seed}", measure, *arguments, seed) for seed in due]
 
     def dataset(self, task: str, kind: str, seed: int, episodes: int = 4) -> Path:
         path, tool = self.work / f"{task}-{kind}-{episodes}-{seed}.npz", self.shared / "tools" / "make_dataset.py"
@@ -93,7 +99,7 @@ def trained_and_scored(*line: Any, **variables: Any) -> dict[str, Any]:
 
 
 def each(results: Iterable[dict[str, Any]], key: str, form: str = ".0f") -> str:
-    return ", ".join(format(result[key], form) for result in results)
+    return ", ".join(format(result[key], form) for result in results) or "not run"
 
 
 def table(header: list[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -100,7 +100,7 @@ def learned(name: str, method: str, count: int, seed: int) -> dict:
 def runs_of(name: str, method: str, count: int) -> list[dict]:
     random, best = bench.once(f"paper-{name}", references, name)
     seeds = GAIL_SEEDS if (method, count) == ("gail", TASKS[name].sizes[0]) else [0]
-    runs = [bench.once(f"paper-{name}-{method}-{count}-{seed}", learned, name, method, count, seed) for seed in seeds]
+    runs = bench.for_seeds(f"paper-{name}-{method}-{count}", seeds, learned, name, method, count)
     return [run | {"score": (run["return"] - random) / (best - random)} for run in runs]
 
 
@@ -127,7 +127,7 @@ for name, axis in zip(bench.chosen(TASKS), axes.flat, strict=False):
     for index, method in enumerate(METHODS):
         places, means = (
             index + np.array([-0.2, 0.2]),
-            [np.mean([run["score"] for run in runs]) for runs in found[method]],
+            [np.mean([run["score"] for run in runs] or NAN) for runs in found[method]],
         )
         bars = axis.bar(places, means, 0.38, color=["#2563eb", "#93c5fd"])
         (marks,) = axis.plot(places, np.clip(paper[index], -0.2, None), "k_", markersize=14, markeredgewidth=2)

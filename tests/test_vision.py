@@ -24,6 +24,7 @@ def pictures():
     return np.array([stripes(label, rng) for label in labels]), labels
 
 
+@pytest.mark.slow
 def test_a_frozen_encoder_clones_caches_and_exports(pictures, tmp_path, monkeypatch):
     images, labels = pictures
     data = {"obs": images[:24], "action": labels[:24]}
