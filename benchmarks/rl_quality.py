@@ -57,10 +57,10 @@ for (env_id, (solved, *algos)), pair in zip(TASKS.items(), axes, strict=True):
             points = [one for one in run["metrics"] if one.get("episode_return") is not None]
             for axis, along in zip(pair, ("steps", "seconds"), strict=True):
                 curve = [one[along] for one in points], [one["episode_return"] for one in points]
-                axis.semilogx(*curve, f"C{colour}", linewidth=1, label=None if seed else algo)
+                axis.plot(*curve, f"C{colour}", linewidth=1, label=None if seed else algo)
     for axis, along in zip(pair, ("Environment steps", "Seconds"), strict=True):
         axis.axhline(solved, color="grey", linestyle=":")
-        axis.set(title=env_id, xlabel=along)
+        axis.set(title=env_id, xlabel=along, xscale="linear" if along == "Seconds" else "log")
     pair[0].set_ylabel("Return while exploring")
     pair[0].legend(frameon=False)
 row(f"mpc on Pendulum-v1 for {FEW_STEPS} steps", trained, "Pendulum-v1", "mpc", options=("--steps", FEW_STEPS))

@@ -111,7 +111,8 @@ class Policy:
     def _shown(self, data: Dataset) -> Shown:
         data = conform(data.require_actions(), self.observation_space, self.action_space, f"the run {self.name}", None)
         for warning in data.warnings:
-            log.warning(warning)
+            if not warning.startswith("Constant"):  # that matters only for training
+                log.warning(warning)
         if len(rows := shown_rows(data)) < len(data):
             log.info(f"Reading {len(rows):,} of the {len(data):,} steps, from the start of each episode.")
         seen = self.encoder(data.observations[rows]) if self.encoder else data.observations[rows]
