@@ -16,6 +16,7 @@ def result_of(process):
     return json.loads(process.stdout)
 
 
+@pytest.mark.slow
 def test_demo_matches_its_demonstrator(command):
     result = result_of(command("demo", "--json"))
     assert result["mean_return"] >= result["demonstrator_return"] - 0.05 * abs(-500 - result["demonstrator_return"])

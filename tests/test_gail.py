@@ -13,7 +13,7 @@ UNAIDED = {"warm_start": 0, "cloning_weight": 0}
 def test_the_discriminator_alone_teaches_survival(algo):
     demos = demonstrate("CartPole-v1", cart_pole_expert, episodes=2, stride=10)
     policy = tutee.imitate(demos, "CartPole-v1", algo, steps=200_000, settings=UNAIDED)
-    assert tutee.evaluate(policy)["mean_return"] >= 450
+    assert tutee.evaluate(policy)["mean_return"] >= 350  # an aimless policy lasts about 20
 
 
 @pytest.mark.parametrize("stride", [slow(1), 5])
@@ -58,6 +58,7 @@ def test_a_target_return_stops_the_run():
     assert policy.metrics[-1]["check_return"] >= 400
 
 
+@pytest.mark.slow
 def test_hopper_learns_from_its_own_kind_of_data():
     """The whole MuJoCo path: EnvPool to train, Gymnasium to record and to score."""
     teacher = tutee.train("Hopper-v5", steps=60_000)

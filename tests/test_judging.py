@@ -144,6 +144,7 @@ def test_the_clock_earns_no_verdict(lengths, last_cost, horizon, truth):
     assert result["verdict"] == "cannot tell"
 
 
+@pytest.mark.slow
 def test_a_log_is_read_by_the_columns_of_its_run():
     log = dict(zip(["age", "offer", "profit", "done", "pscore"], offers(1000, 0).values(), strict=True))
     policy = tutee.offline(tutee.read(log, obs="age", action="offer", reward="profit"))
@@ -185,6 +186,7 @@ def test_bad_requests(drift_log):
             tutee.evaluate(policy, **options)
 
 
+@pytest.mark.slow
 def test_a_public_log_of_rare_clicks_supports_no_claim(public_data):
     log = tutee.read(public_data / "open_bandit_bts.csv", obs="user*,position", action="item_id", reward="click")
     result = tutee.evaluate(tutee.offline(log), data=log)

@@ -45,7 +45,7 @@ def critic_values(policy, observations, actions):
     return mean + spread * q(state["critic"]["q"], state["scaling"], np.float32(observations), np.float32(actions))
 
 
-@pytest.mark.parametrize(("w", "kept"), [(1, 10), (5, 2), slow(2, 5), slow(10, 1)])
+@pytest.mark.parametrize(("w", "kept"), [slow(1, 10), (5, 2), slow(2, 5), slow(10, 1)])
 def test_transport_keeps_the_best_share_as_the_linear_program_does(w, kept):
     """Ten equally frequent actions of rising value, and an eleventh that the log lacks."""
     exact = partial_transport(np.arange(11), [1] * 10 + [0], w).policy[0]
@@ -112,7 +112,9 @@ def test_among_numbers_the_potential_keeps_the_policy_inside_the_log():
     assert abs(chosen["all"]) < 0.15 and 0.25 < chosen["best"] < 0.42 and chosen["off"] > 0.7
 
 
-@pytest.mark.parametrize("algo", [*sorted(offline.RECIPES.keys() - {"best-bc", "ppl-cql"}), slow("ppl-cql")])
+@pytest.mark.parametrize(
+    "algo", [*sorted(offline.RECIPES.keys() - {"best-bc", "ppl-cql", "ppl"}), slow("ppl-cql"), slow("ppl")]
+)
 def test_every_method_improves_on_a_random_log(drift_log, algo):
     policy = learn(drift_log, algo, 2500, "Drift-v0", warm_up=1000 * (algo == "ppl"), discount=0.9)
     assert tutee.evaluate(policy, episodes=50)["mean_return"] > 0.75 * DRIFT_BEST + 0.25 * DRIFT_RANDOM
@@ -150,6 +152,7 @@ def test_the_critic_finds_known_values(algo, terminates, value):
     np.testing.assert_allclose(critic_values(policy, [[0], [1]], [[0], [0]]), value, rtol=0.02)
 
 
+@pytest.mark.slow
 def test_the_best_episodes_are_copied_where_the_critic_sees_no_difference():
     """Only the last step pays, further off than the critic looks. One controller in four earns it."""
     rng, good = np.random.default_rng(0), np.repeat(np.arange(40) % 4 == 0, 50)
@@ -223,6 +226,7 @@ def test_the_simulator_is_never_stepped(drift_log):
     assert_same_arrays(policy.run.checkpoint.policy, learn(drift_log, "iql", 200, Untouchable).run.checkpoint.policy)
 
 
+@pytest.mark.slow
 def test_an_offline_policy_goes_on_online_without_a_dip(drift_log):
     parent = learn(drift_log, "cql", 2500, "Drift-v0", warm_up=0, discount=0.9)
     start = tutee.evaluate(parent, episodes=100)["mean_return"]

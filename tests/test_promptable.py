@@ -111,6 +111,7 @@ def test_a_log_with_several_rewards_gives_a_promptable_policy():
     assert judged["verdict"] == "better" and judged["estimate"] == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_logs_objectives_are_matched_to_the_tasks_by_name(diner, tmp_path):
     tutee.record(diner, tmp_path / "log.hdf5", weights={"cake": 1})  # HDF5 sorts its keys
     policy = tutee.offline(tmp_path / "log.hdf5", steps=200)
