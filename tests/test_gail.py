@@ -5,6 +5,7 @@ from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expe
 
 import tutee
 from tutee.imitation.absorbing import SHORTEST_MEMORY
+from tutee.imitation.goals import goal_doubt
 
 UNAIDED = {"warm_start": 0, "cloning_weight": 0}
 
@@ -125,3 +126,59 @@ def test_a_goal_is_reached_from_data_with_no_flags():
     demos = demonstrate("MountainCar-v0", mountain_car_expert, 1)
     policy = tutee.imitate({"obs": demos["observations"], "action": demos["actions"]}, "MountainCar-v0", steps=200_000)
     assert tutee.evaluate(policy)["mean_return"] >= -135
+
+
+class Seek(gym.Env):
+    """A point with momentum, and a goal that is drawn for each episode."""
+
+    observation_space, action_space = gym.spaces.Box(-20, 20, (6,)), gym.spaces.Box(-1, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = np.float32(self.np_random.uniform(-1, 1, 6) * [0.1, 0.1, 0, 0, 1, 1])
+        return self.state.copy(), {}
+
+    def step(self, action):
+        place, speed, goal = self.state.reshape(3, 2)
+        speed[:] = 0.7 * speed + 0.05 * action
+        place += speed
+        return self.state.copy(), -float(np.linalg.norm(place - goal)), False, False, {}
+
+
+gym.register("Seek-v0", Seek, max_episode_steps=50)
+
+
+def seeker(observation):
+    place, speed, goal = observation.reshape(3, 2)
+    return np.clip(3 * (goal - place) - 6 * speed, -1, 1)
+
+
+@pytest.mark.slow
+def test_a_few_demonstrated_goals_carry_over_to_others():
+    demos = demonstrate("Seek-v0", seeker, 4)
+    runs = (tutee.imitate(demos, "Seek-v0", steps=60_000, settings={"new_goals": one}) for one in (True, False))
+    general, literal = (tutee.evaluate(run, episodes=50)["mean_return"] for run in runs)
+    assert general > 0.7 * literal  # both are negative
+
+
+def test_only_goals_and_what_follows_them_are_doubted():
+    few, many = (np.reshape(goal_doubt(tutee.read(demonstrate("Seek-v0", seeker, n))), (3, 2)) for n in (4, 200))
+    places, speeds, goals = few
+    assert goals.min() > places.max() > places.min() > 4 * speeds.max()
+    assert many.max() < 1.1
+
+
+@pytest.mark.parametrize("goals", [[3, 3, 3, 3], [0, 1, 0, 1], [5]])
+def test_a_goal_that_repeats_is_trusted(goals):
+    observations = np.column_stack([np.repeat(goals, 10), np.arange(10 * len(goals))]) + 0.5
+    episodes = np.repeat(np.arange(len(goals)), 10)
+    assert not goal_doubt(tutee.read({"observations": observations, "actions": observations, "episode": episodes}))
+
+
+@pytest.mark.parametrize(("spread", "noise"), [(0.05, 0.15), (0.5, 1.0), (0.0, 0.05)])
+def test_the_first_noise_suits_the_demonstrator(spread, noise):
+    rng = np.random.default_rng(0)
+    demos = demonstrate("Seek-v0", lambda _: np.clip(0.3 + spread * rng.normal(size=2), -1, 1), 4)
+    policy = tutee.imitate(demos, "Seek-v0", steps=64, settings={"log_std": -2})
+    drawn = policy.act(np.zeros((2000, 6)), deterministic=False)
+    assert drawn.std(0) == pytest.approx(noise * np.exp(-2), rel=0.15)

@@ -12,6 +12,7 @@ from msgspec import Meta
 from tutee.core.settings import NonNegative, Whole
 from tutee.core.types import Array, Batch, Lesson, Metrics, Pairs, Reward, Tree
 from tutee.imitation.cloning import cloning_loss
+from tutee.imitation.goals import doubted
 from tutee.maths.moments import masked_mean
 from tutee.nets.optimiser import rows_at
 from tutee.rl.actor_critic import ActorCritic
@@ -28,6 +29,7 @@ class Guidance:
     cloning_weight: NonNegative = 0.3
     use_actions: bool = True
     stride: Annotated[float, Meta(ge=0)] = 0  # steps between kept rows; 0 estimates it
+    new_goals: bool = True  # where each episode has its own goal, expect others
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,11 @@ class Adversarial:
     learner: ActorCritic | SAC
     reward: Reward
     guidance: Guidance
+    doubt: tuple[float, ...] = ()
 
     def init(self, policy: Tree, rng: np.random.Generator) -> Tree:
-        return {"learner": self.learner.init(policy, rng), "reward": self.reward.init(policy["scaling"], rng)}
+        scaling = doubted(policy["scaling"], self.doubt)
+        return {"learner": self.learner.init(policy, rng), "reward": self.reward.init(scaling, rng)}
 
     def calibrated(self, state: Tree, sample: Batch) -> Tree:
         """The environment's reward is replaced by one of the learned reward's size."""

@@ -13,6 +13,7 @@ from tutee.core.spaces import UNBOUNDED, Space, bounds, box, real_columns
 from tutee.core.types import Tree
 from tutee.data.dataset import Dataset
 from tutee.logs.learner import Updates
+from tutee.maths.moments import column_moments
 from tutee.nets.distribution import Noise
 from tutee.nets.features import scaling_from_bounds, scaling_from_rows
 from tutee.nets.layers import Activation
@@ -20,6 +21,8 @@ from tutee.nets.network import Network
 from tutee.runs.run import Plan
 
 USUAL_MEMORY = 64
+USED_DEVIATIONS = 3.0  # of the demonstrated actions, to either side
+GENTLE_BELOW, NARROWEST_RANGE = 0.5, 0.05  # shares of the action bounds
 CONSTANT_ACTION_SCALE = 1e-3  # of its size, so that a clone holds it steady
 
 
@@ -82,8 +85,10 @@ def first_policy(
         high = np.where(high < UNBOUNDED, high, most)
         if HumanData in parts:
             action["scale"][least == most] *= CONSTANT_ACTION_SCALE
-        else:  # noise is measured against the bounds
-            action = scaling_from_bounds(box(low.shape, low, high) if Updates in parts else action_space, action)
+        elif Updates in parts:  # noise is measured against the bounds
+            action = scaling_from_bounds(box(low.shape, low, high), action)
+        else:
+            action = _used_range(action_space, action, data.actions)
     extra = {
         "mean": [1 / (objectives or 1)] * objectives + [0] * network.memory,
         "scale": [0.25] * objectives + [1] * network.memory,
@@ -91,6 +96,16 @@ def first_policy(
     observation = {name: np.append(values, extra[name]).astype(np.float32) for name, values in observation.items()}
     scaling = {"observation": observation, "action": action | {"low": low, "high": high}}
     return network, {"weights": network.init(generator(seed, "policy"), shape.log_std), "scaling": scaling}
+
+
+def _used_range(space: Space, standard: Tree, actions: np.ndarray) -> Tree:
+    """The bounds, or less for a demonstrator so gentle that noise on their scale would drown its actions."""
+    whole, real = scaling_from_bounds(space, standard), real_columns(space)
+    shares = (column_moments(actions)[1] / whole["scale"])[real]
+    if not real.any() or (used := USED_DEVIATIONS * np.sqrt(np.mean(shares**2))) >= GENTLE_BELOW:
+        return whole
+    narrowed = standard | {"scale": whole["scale"] * np.float32(max(used, NARROWEST_RANGE))}
+    return {name: np.where(real, narrowed[name], whole[name]) for name in whole}
 
 
 def inherited_settings(parent: Plan, settings: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from tutee.core.types import Agent, Batch, Tree
 from tutee.data.dataset import Dataset
 from tutee.envs.task import Task
 from tutee.imitation.endings import Endings, Scouted
+from tutee.imitation.goals import doubted
 from tutee.imitation.likeness import distance
 from tutee.loops.episodes import Outcomes, play
 from tutee.loops.stopping import Judge, Verdict
@@ -20,6 +21,7 @@ from tutee.nets.network import Network
 EPISODES = 16
 TARGET_EPISODES = 10
 SCOUT_EPISODES = 32
+GOAL_EPISODES = 32
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,16 @@ class Trials:
 
         return judge
 
-    def by_likeness(self, data: Dataset, endings: Endings) -> Judge:
+    def by_likeness(self, data: Dataset, endings: Endings, doubt: tuple[float, ...]) -> Judge:
         """The return is logged for the user to see; the verdict does not depend on it."""
 
         def judge(policy: Tree, check: int) -> Verdict:
             seen: list[np.ndarray] = []
-            outcomes = self._play(policy, check, EPISODES, lambda step: seen.append(step.observation[step.valid]))
-            loss = distance(data, endings, policy["scaling"]["observation"], np.concatenate(seen), outcomes.terminated)
+            # Goals differ more than policies do, so every check gets the same ones.
+            trial = (0, GOAL_EPISODES) if doubt else (check, EPISODES)
+            outcomes = self._play(policy, *trial, lambda step: seen.append(step.observation[step.valid]))
+            scaling = doubted(policy["scaling"], doubt)["observation"]
+            loss = distance(data, endings, scaling, np.concatenate(seen), outcomes.terminated)
             return Verdict(loss, {"distance": loss, "check_return": float(outcomes.returns.mean())})
 
         return judge

@@ -12,6 +12,7 @@ from tutee.core.seeds import generator
 from tutee.core.spaces import Box, is_image, leaves
 from tutee.core.types import Batch, Demonstrated, Lesson, Reward, Tree
 from tutee.data.dataset import Dataset
+from tutee.envs.task import Task
 from tutee.imitation.adversarial import Adversarial, Guidance
 from tutee.imitation.airl import AIRL, Transferable
 from tutee.imitation.apprenticeship import LinearReward, along_the_gap, largest_gap
@@ -19,6 +20,7 @@ from tutee.imitation.cloning import Cloner, Cloning, Fitting, Split, quick_clone
 from tutee.imitation.dagger import Aggregating, LabelBook, LabelCollector, Labelled
 from tutee.imitation.discriminator import Discrimination, Discriminator, StepFeatures
 from tutee.imitation.endings import Scouted, demonstrated_endings
+from tutee.imitation.goals import goal_doubt
 from tutee.imitation.observing import Observing
 from tutee.loops.loop import Loop
 from tutee.loops.off_policy import OffPolicyLoop, Replaying
@@ -39,6 +41,7 @@ from tutee.runs.recipes.job import Job, Recipe, with_parts
 from tutee.runs.recipes.off_policy import INHERITED_REST, soft_learner
 
 SCOUT_UPDATES, FIRST_CLONING_UPDATES = 500, 200
+SHORT_EPISODE, LOWEST_DISCOUNT = 100, 0.9
 LINEAR_SAMPLE = 8, 256  # demonstrated rows for each update of a linear reward
 FOR_A_PERSON = {"envs": 1, "horizon": 10, "updates_per_step": 20, "max_steps": 500}
 OBSERVATIONS_ONLY = {"use_actions": False, "warm_start": 0}
@@ -81,7 +84,8 @@ def _adversarial(step: type | None, make_reward: MakeReward, job: Job) -> tuple[
     data, network, parts, guidance = job.data, job.network, job.parts, job.parts[Guidance]
     inner: Any = ActorCritic(network, parts[Critic], parts[step], parts[Schedule], False) if step else None
     reward = make_reward(job, parts[Critic if step else Values].discount)
-    learner: Any = Adversarial(inner or soft_learner(job, False), reward, guidance)
+    doubt = goal_doubt(data) if guidance.new_goals else ()
+    learner: Any = Adversarial(inner or soft_learner(job, False), reward, guidance, doubt)
     shown = _demonstrated(data, isinstance(reward, AIRL) or not guidance.use_actions)
     if not guidance.use_actions:
         change = np.float32(shown.next_observation) - shown.observation
@@ -109,7 +113,7 @@ def _adversarial(step: type | None, make_reward: MakeReward, job: Job) -> tuple[
     endings = demonstrated_endings(data, job.task.time_limit, guidance.stride, scout)
     hooks = lesson, warm_start if guidance.use_actions and not job.inherited else None
     loop = job.on_policy(learner, job.collector(), *hooks) if step else job.off_policy(learner, network, *hooks)
-    return loop, job.trials.by_likeness(data, endings)
+    return loop, job.trials.by_likeness(data, endings, doubt)
 
 
 def _demonstrated(data: Dataset, with_successors: bool) -> Demonstrated:
@@ -144,6 +148,12 @@ def _adapt(data: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
     return {} if data.has_actions and settings["use_actions"] else OBSERVATIONS_ONLY
 
 
+def _suit(task: Task) -> dict[str, Any]:
+    """Looking further ahead than half an episode only adds noise."""
+    short = task.time_limit is not None and task.time_limit < SHORT_EPISODE
+    return {"discount": max(1 - 2 / (task.time_limit or 1), LOWEST_DISCOUNT)} if short else {}
+
+
 def _recipe(step: Any, make_reward: MakeReward, *parts: Any) -> Recipe:
     common = (
         Architecture(log_std=-0.9),
@@ -155,7 +165,7 @@ def _recipe(step: Any, make_reward: MakeReward, *parts: Any) -> Recipe:
         Stopping(check_every=65_536, target_every=32_768, patience=6, max_steps=2_000_000, tolerance=0.02),
     )
     build = partial(_adversarial, type(step), make_reward)
-    return Recipe("imitate", with_parts(common, *parts, step), build, _adapt, inherited=INHERITED_SCHEDULE)
+    return Recipe("imitate", with_parts(common, *parts, step), build, _adapt, inherited=INHERITED_SCHEDULE, suit=_suit)
 
 
 _CLONING = (
@@ -193,6 +203,8 @@ RECIPES = {
     "fem": _recipe(PPO(rate=1.5e-3), partial(_linear, along_the_gap)),
     "gtal": _recipe(PPO(rate=1.5e-3), partial(_linear, largest_gap)),
     "airl": _recipe(PPO(rate=1.5e-3), _airl, *_AIRL),
-    "dac": Recipe("imitate", _DAC, partial(_adversarial, None, _discriminator), _adapt, inherited=INHERITED_REST),
+    "dac": Recipe(
+        "imitate", _DAC, partial(_adversarial, None, _discriminator), _adapt, inherited=INHERITED_REST, suit=_suit
+    ),
     "dagger": Recipe("imitate", _DAGGER, _dagger),
 }
