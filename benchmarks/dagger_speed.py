@@ -1,4 +1,4 @@
-"""From one thinned demonstration to 95% of the expert: our whole process against `imitation`'s training seconds."""
+"""From one thinned demonstration to 95% of the expert: our whole process against `imitation`'s, and its training."""
 
 import json
 import os
@@ -24,8 +24,8 @@ def ours(task: str, seed: int, *options: object) -> dict:
 
 def peer(task: str, seed: int) -> dict:
     line = HERE / "dagger_peer.py", task, bench.dataset(task, "sparse", seed, 1), TARGETS[task], PEER_CAP_SECONDS, seed
-    found = json.loads(run(bench.options.imitation, *line, **variables(task)).output.splitlines()[-1])
-    return found | {"process_seconds": found["seconds"]}
+    finished = run(bench.options.imitation, *line, **variables(task))
+    return json.loads(finished.output.splitlines()[-1]) | {"process_seconds": finished.seconds}
 
 
 for task in bench.chosen(TASKS):
@@ -36,10 +36,11 @@ for task in bench.chosen(TASKS):
         "dagger, to the target": (ours, *dagger, "--target-return", TARGETS[task]),
         "imitation, to the target": (peer,),
     }.items():
-        seeds = SEEDS[:1] if measure is peer else SEEDS
-        runs = [bench.once(f"dagger-{task}-{name}-{seed}", measure, task, seed, *options) for seed in seeds]
+        runs = [bench.once(f"dagger-{task}-{name}-{seed}", measure, task, seed, *options) for seed in SEEDS]
         scores = ", ".join(f"{normalised(task, one['return']):.2f}" for one in runs)
-        seconds[name] = median(one["process_seconds"] for one in runs)
-        ratio = f"{seconds[name] / seconds['dagger, to the target']:.1f}×" if measure is peer else ""
-        rows.append([task, name, scores, each(runs, "process_seconds", ".1f"), ratio])
+        clocks = {name: "process_seconds"} | ({"its training alone": "seconds"} if measure is peer else {})
+        for label, clock in clocks.items():
+            seconds[label] = median(one[clock] for one in runs)
+            ratio = f"{seconds[label] / seconds['dagger, to the target']:.1f}×" if measure is peer else ""
+            rows.append([task, label, scores, each(runs, clock, ".1f"), ratio])
 table(["Task", "Method", "Score, from seed 0", "Seconds", "Ratio of medians"], rows)

@@ -14,16 +14,16 @@ SETTINGS, USERS, SEED = 100, 10_000, 1000
 MINECART_REPEATS = 2  # its ore is random
 
 
-def share_of_exact(actor_for: Callable[[np.ndarray], Callable[[Any], Any]], env_id: str) -> float:
-    """`actor_for` gives, for some weights, a function that plays one episode's observations."""
+def share_of_exact(actor_for: Callable[[np.ndarray], Callable[[Any, np.ndarray], Any]], env_id: str) -> float:
+    """`actor_for` gives, for some weights, a function that acts on each observation and the last reward."""
     env, rng, discount = mo_gymnasium.make(env_id), np.random.default_rng(SEED), DISCOUNTS[env_id]
     count, repeats = env.unwrapped.reward_dim, MINECART_REPEATS if env_id == "minecart-v0" else 1
 
     def episode(weights: np.ndarray) -> np.ndarray:
         act, total = actor_for(weights), np.zeros(count)
-        observation, age, ended = env.reset(seed=SEED)[0], 0, False
+        observation, reward, age, ended = env.reset(seed=SEED)[0], total, 0, False
         while not ended and discount**age > 0.02:
-            observation, reward, terminated, truncated, _ = env.step(act(observation))
+            observation, reward, terminated, truncated, _ = env.step(act(observation, reward))
             total, age, ended = total + discount**age * reward, age + 1, terminated or truncated
         return total
 

@@ -2,9 +2,12 @@
 
 import json
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import harness
+import numpy as np
 from fronts import DISCOUNTS, share_of_exact
 from harness import Bench, each, table
 from judged_cases import noisy_log
@@ -12,11 +15,16 @@ from judged_cases import noisy_log
 import tutee
 
 SEEDS, RANDOM_STEPS = range(3), 30_000
-BUDGETS = [2**power for power in range(15, 23)]
+BUDGETS = [2**power for power in range(13, 22)]
+PEERS, PEER_SECONDS, CLOSE_ENOUGH = ("GPI-LS", "PCN"), 600, 0.005
 
 
 def share(policy: tutee.Policy, env_id: str) -> float:
-    return share_of_exact(lambda weights: policy.steer(weights).act, env_id)
+    def actor_for(weights: np.ndarray) -> Callable:
+        steered = policy.steer(weights)
+        return lambda observation, _: steered.act(observation)
+
+    return share_of_exact(actor_for, env_id)
 
 
 def online(env_id: str, seed: int, *options: object) -> dict[str, float]:
@@ -36,8 +44,9 @@ def offline(env_id: str, seed: int) -> dict[str, float]:
     return {"share": share(policy, env_id), "seconds": policy.seconds, "steps": policy.steps}
 
 
-def peer(env_id: str) -> list[dict[str, float]]:
-    return json.loads(harness.run(bench.options.morl, Path(__file__).with_name("fronts_peer.py"), env_id).output)
+def peer(env_id: str, method: str) -> list[dict[str, float]]:
+    script = Path(__file__).with_name("fronts_peer.py")
+    return json.loads(harness.run(bench.options.morl, script, env_id, method).output)
 
 
 def first_to_reach(level: float, env_id: str, seed: int) -> dict[str, float]:
@@ -59,10 +68,14 @@ if __name__ == "__main__":
     table(["Task", "Of the exact expected utility", "Steps", "Seconds"], rows)
     for name in bench.chosen(f"{one}, peer" for one in DISCOUNTS):
         env_id = name.partition(",")[0]
-        curve = bench.once(f"front-peer-{env_id}", peer, env_id)
-        level = max(point["share"] for point in curve) - 0.005
-        seconds = next(point["seconds"] for point in curve if point["share"] >= level)
+        curves = {one: bench.once(f"front-peer-{env_id}-{one}", peer, env_id, one) for one in PEERS}
+        tops = {one: max(point["share"] for point in curve) for one, curve in curves.items()}
+        level = max(tops.values()) - CLOSE_ENOUGH
+        seconds = min(point["seconds"] for curve in curves.values() for point in curve if point["share"] >= level)
         runs = [first_to_reach(level, env_id, seed) for seed in SEEDS]
-        ratios = ", ".join(f"{seconds / run['seconds']:.0f}×" for run in runs)
-        races.append([env_id, f"{level:.1%}", f"{seconds:.0f}", each(runs, "seconds", ".1f"), ratios])
-    table(["Task", "Level", "GPI-LS, seconds", "tutee, seconds", "Ratio"], races)
+        ours = median(run["seconds"] for run in runs)
+        ratios = (f"{theirs / ours:.1f}×" for theirs in (seconds, PEER_SECONDS))
+        races.append(
+            [env_id, *(f"{top:.1%}" for top in tops.values()), f"{seconds:.0f}", each(runs, "seconds"), *ratios]
+        )
+    table(["Task", *PEERS, "Peer's seconds", "tutee's", "Ratio", "Against ten minutes"], races)

@@ -46,7 +46,8 @@ def tutee_updates(method: str = "bc") -> float:
 
     data = tutee.read({"observations": OBSERVATIONS, "actions": ACTIONS, "rewards": REWARDS, "terminals": ENDS})
     critics = {"critic_hidden": [256, 256], "critics": 2, "layer_norm": False, "focus": 0}
-    own = {"bc": {"modes": 1}, "cql": critics | {"action_samples": 10, "warm_up": 0}}.get(method, critics)
+    cloner = {"modes": 1, "activation": "relu"}  # as the peer's
+    own = {"bc": cloner, "cql": critics | {"action_samples": 10, "warm_up": 0}}.get(method, critics)
     learn, settings = tutee.imitate if method == "bc" else tutee.offline, {"hidden": [256, 256], "minibatch": 256} | own
     return rate(lambda steps: learn(data, algo=method, steps=steps, settings=settings), UPDATES[method])
 

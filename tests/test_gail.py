@@ -156,7 +156,7 @@ def seeker(observation):
 @pytest.mark.slow
 def test_a_few_demonstrated_goals_carry_over_to_others():
     demos = demonstrate("Seek-v0", seeker, 4)
-    runs = (tutee.imitate(demos, "Seek-v0", steps=60_000, settings={"new_goals": one}) for one in (True, False))
+    runs = (tutee.imitate(demos, "Seek-v0", steps=200_000, settings={"new_goals": one}) for one in (True, False))
     general, literal = (tutee.evaluate(run, episodes=50)["mean_return"] for run in runs)
     assert general > 0.7 * literal  # both are negative
 

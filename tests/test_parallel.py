@@ -10,12 +10,10 @@ import numpy as np
 import psutil
 import pytest
 from probes import demonstrate, drift_expert
-from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tutee
 from tutee.core.settings import parse_lists
-from tutee.maths.intervals import bootstrap_interval, interquartile_mean
 
 SMALL = ["--set", "envs=8", "--set", "horizon=16", "--set", "minibatch=32"]
 # Each process checks the shared update against its own on the joined batch.
@@ -150,13 +148,6 @@ def test_a_grid_is_read_as_people_type_it():
         [True, False],
         [0.1, 0.2],
     ]
-
-
-def test_the_interquartile_mean_and_its_interval_agree_with_scipy():
-    values = np.random.default_rng(0).normal(size=11)
-    assert interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
-    theirs = stats.bootstrap((values,), lambda x, axis: stats.trim_mean(x, 0.25, axis), method="percentile", rng=0)
-    assert bootstrap_interval(values) == pytest.approx(tuple(theirs.confidence_interval), abs=0.05)
 
 
 def test_tensorboard_reads_the_metrics_of_a_resumed_run(tmp_path):

@@ -53,7 +53,7 @@ def evaluate_on_data(
         unseen = counted
     if policy.objectives:
         data = _weighted(data, policy.weights)
-    case = Case(data, counted, unseen, horizon, partial(policy.actor, encoded=True), seed)
+    case = Case(data, counted, unseen, horizon, partial(policy.actor, task, encoded=True), seed)
     cache_compiled_code()
     with threadpool_limits(1, "blas"):
         return judge(case, chosen, held_out)

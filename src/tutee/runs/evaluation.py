@@ -65,7 +65,9 @@ def evaluate(
         raise InputError(f"The run {policy.name} names no environment. Give one with --env, or a log with --data.")
     task = policy.task(env, env_args).for_testing()
     with closing(_open(task, episodes, seed)) as copies:
-        outcomes = episode_loop.play(copies, policy.actor(), episodes, generator(seed, "actions") if sample else None)
+        outcomes = episode_loop.play(
+            copies, policy.actor(task), episodes, generator(seed, "actions") if sample else None
+        )
     _warn_if_cut(task, outcomes.lengths)
     returns, details = _scored(outcomes.returns, policy, task)
     if not np.isfinite(returns).all():
@@ -131,7 +133,7 @@ def record(
         "Record fewer episodes.",
     )
     with closing(_open(task, episodes, seed)) as copies:
-        steps = episode_loop.record(copies, policy.actor(), episodes, generator(seed, "actions") if drawn else None)
+        steps = episode_loop.record(copies, policy.actor(task), episodes, generator(seed, "actions") if drawn else None)
     rewards, names = steps.reward.astype(np.float32), _names(policy, task)
     data = Dataset(
         observations=steps.observation,

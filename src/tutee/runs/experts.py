@@ -46,4 +46,4 @@ def open_expert(expert: ExpertLike | None, stored: str | None, task: Task) -> Ex
         raise InputError(f"The columns of {policy.name} are in another order than the task's. Train it with --env.")
     if not np.array_equal(real_columns(policy.action_space), real_columns(task.action_space)):
         raise InputError(f"The actions of {policy.name} are of another kind than the task's. Train it with --env.")
-    return policy.actor()
+    return policy.actor(task)

@@ -95,7 +95,7 @@ def plan_run(
     adapted |= dict(recipe.inherited) if parent else {}
     adapted |= {} if data is None else recipe.adapt(data, flat(parts.values()) | adapted)
     if options.get("reward") is not None:  # it is flat far from the demonstrations, so the first gain takes longer
-        adapted["patience"] = 4 * flat(parts.values()).get("patience", 0)
+        adapted["patience"] = 4 * (flat(parts.values()) | adapted).get("patience", 0)
     adapted |= FOR_A_PERSON if is_person(expert := options.get("expert")) else {}
     if expert is not None and algo != "dagger":
         raise InputError("Only dagger takes an expert. Add --algo dagger.")

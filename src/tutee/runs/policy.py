@@ -44,7 +44,6 @@ class Policy:
         self.observation_space, self.action_space = run.plan.observation_space, run.plan.network.action_space
         self.encoder = PretrainedEncoder(run.plan.encoder, self.observation_space) if run.plan.encoder else None
         self._rng = np.random.default_rng()
-        self._offered: Task | None = None  # the last task that it was given, in which a planner can look ahead
 
     def __repr__(self) -> str:
         return f"Policy({self.run.plan.algorithm}, {self.steps:,} steps)"
@@ -156,10 +155,13 @@ class Policy:
     def has_environment(self) -> bool:
         return bool(self._task or self.run.plan.env)
 
-    def actor(self, encoded: bool = False) -> Actor:
-        """With `encoded`, for rows that have been through the pretrained encoder."""
+    def actor(self, task: Task | None = None, encoded: bool = False) -> Actor:
+        """A planner that has no environment of its own looks ahead in `task`.
+
+        With `encoded`, it takes rows that have been through the pretrained encoder.
+        """
         plan, parameters = self.run.plan, self.run.checkpoint.policy
-        planner = planner_of(plan, lambda: self.task() if self.has_environment else self._offered or self.task())
+        planner = planner_of(plan, lambda: self.task() if self.has_environment else task or self.task())
         parameters = planner.restored(parameters) if planner else parameters
         return Actor(plan.network, parameters, None if encoded else self.encoder, self.preference.weights, planner)
 
@@ -188,7 +190,6 @@ class Policy:
                 f"The policy's actions range from {low.min():.4g} to {high.max():.4g}, far beyond those of "
                 f"{task.name}, {task.gym_spaces[1]}. Convert the data to the environment's units, and train again."
             )
-        self._offered = task
         return task
 
 

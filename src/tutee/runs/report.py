@@ -74,7 +74,7 @@ def report(
                 "sample": sample,
             }
             task = policy.task(env, env_args).for_testing()
-            animation = replay(task, policy.actor(), seed)
+            animation = replay(task, policy.actor(task), seed)
             if policy.objectives:
                 priorities = _priorities(policy, task, playing)
             else:

@@ -136,14 +136,21 @@ def open_run(folder: Path) -> Run:
 
 
 @contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keeps a second process from training the same run. The system frees the lock if this one dies."""
-    _require_run(folder)
+def locked(folder: Path, work: str) -> Iterator[None]:
+    """Keeps a second process from the same `work`. The system frees the lock if this one dies."""
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(f"Another process is training {folder}. Wait for it, or stop it.") from None
+        raise InputError(f"Another process is {work} {folder}. Wait for it, or stop it.") from None
     with lock:
+        yield
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """For training a run. What a killed process left half-written is cleared."""
+    _require_run(folder)
+    with locked(folder, "training"):
         for leftover in folder.glob(f"{STAGING_PREFIX}*"):
             shutil.rmtree(leftover)
         yield

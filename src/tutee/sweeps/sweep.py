@@ -10,23 +10,22 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
 
-import filelock
 import msgspec
 import numpy as np
+from scipy import stats
 
 from tutee.core.errors import InputError, TuteeError
 from tutee.core.files import refuse_existing, staged
 from tutee.core.settings import Count, NonNegative, Positive, Whole, checked, plain
 from tutee.data.reading import read
 from tutee.envs.source import EnvLike
-from tutee.maths.intervals import bootstrap_interval, interquartile_mean
 from tutee.runs.board import Board
 from tutee.runs.experts import is_person
 from tutee.runs.planning import TrainingOptions, plan_run, read_config
 from tutee.runs.policy import as_policy, load
 from tutee.runs.report import sweep_report
 from tutee.runs.rewards import load_reward
-from tutee.runs.run import Run
+from tutee.runs.run import Run, locked
 from tutee.runs.training import try_assembling, usual_algorithm
 from tutee.sweeps.cluster import connected
 from tutee.sweeps.scheduling import finished_runs
@@ -156,11 +155,9 @@ def _opened(out: Path, plans: list[Any], cleanup: ExitStack) -> _Record:
     if not (out / RECORD).exists():
         refuse_existing(out, remedy)
         _save(_Record(plans), out)
+    cleanup.enter_context(locked(out, "running the sweep in"))
     try:
-        cleanup.enter_context(filelock.FileLock(out / ".lock").acquire(blocking=False))
         record = msgspec.json.decode((out / RECORD).read_bytes(), type=_Record)
-    except filelock.Timeout:
-        raise InputError(f"Another process is running the sweep in {out}. Wait for it, or stop it.") from None
     except msgspec.DecodeError as error:
         raise InputError(f"{out / RECORD} is damaged ({error}). {remedy}") from error
     pairs = zip(record.plans, plans, strict=False)  # a later version may know more settings
@@ -174,16 +171,26 @@ def _save(record: _Record, out: Path) -> None:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(record)))
 
 
+def _interquartile_mean(values: Any, axis: int = 0) -> Any:
+    """Of the middle half (Agarwal et al., 2021). Of fewer than four values, their mean."""
+    return stats.trim_mean(values, 0.25, axis)
+
+
+def _interval(values: list[float]) -> list[float]:
+    found = stats.bootstrap((values,), _interquartile_mean, method="percentile", rng=0)
+    return list(map(float, found.confidence_interval))
+
+
 def _summary(cases: list[dict[str, Any]], names: list[list[str]], results: dict[str, Any], out: Path) -> dict[str, Any]:
     rows: list[dict[str, Any]] = []
     for case, own in zip(cases, names, strict=True):
         scores = {name: results[name]["score"] for name in own if "score" in results[name]}
-        values = np.array(list(scores.values()))
+        values = list(scores.values())
         rows.append(
             {
                 "settings": case,
-                "iqm": float(interquartile_mean(values)) if scores else None,
-                "interval": list(bootstrap_interval(values)) if len(scores) > 1 else None,
+                "iqm": float(_interquartile_mean(values)) if scores else None,
+                "interval": _interval(values) if len(scores) > 1 else None,
                 "scores": scores,
                 "failed": {name: results[name]["error"] for name in own if name not in scores},
             }

@@ -169,7 +169,7 @@ def _recipe(step: Any, make_reward: MakeReward, *parts: Any) -> Recipe:
 
 
 _CLONING = (
-    Architecture(hidden=(128, 128), activation="relu"),
+    Architecture(hidden=(128, 128)),
     HumanData(),
     Cloning(),
     Stopping(check_every=100, target_every=500, patience=10, max_steps=50_000, tolerance=0.002),
