@@ -11,7 +11,7 @@ from tutee.core.gym_spaces import from_gymnasium
 from tutee.core.rows import from_rows, to_rows
 from tutee.core.seeds import derived
 from tutee.core.spaces import Group, row_dtype, width
-from tutee.envs.objectives import SIGNALS, with_signals
+from tutee.envs.objectives import SIGNALS
 
 
 class Copies:
@@ -51,7 +51,9 @@ class Copies:
             result = self.envs[index].step(commands[slot])
             try:
                 observation, reward, terminated[slot], truncated[slot], info = result
-                rewards[slot] = with_signals(reward, info) if self.objectives else reward
+                if self.objectives:
+                    reward = (*np.ravel(reward).tolist(), *map(info.get, SIGNALS, SIGNALS.values()))
+                rewards[slot] = reward
             except (TypeError, ValueError) as error:
                 raise InputError(
                     "The environment's step must return (observation, reward, terminated, truncated, info), "

@@ -42,7 +42,7 @@ def pays_a_vector(env: Any) -> bool:
 
 
 def with_signals(reward: Any, info: dict[str, Any]) -> np.ndarray:
-    """For one copy or a batch of them."""
+    """For a batch of copies."""
     reward = np.asarray(reward, float)
     signals = [np.broadcast_to(info.get(name, absent), reward.shape[:-1]) for name, absent in SIGNALS.items()]
     return np.concatenate([reward, np.stack(signals, -1)], axis=-1)
