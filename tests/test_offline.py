@@ -260,6 +260,19 @@ def test_unmarked_endings(lengths, last_reward, terminated):
     assert data.terminated[data.ends].tolist() == terminated and data.lengths.tolist() == lengths
 
 
+def test_short_episodes_that_the_log_calls_cut_stay_cut():
+    episode, ones = np.repeat(range(3), [5, 3, 5]), np.ones(13)
+    columns = {
+        "obs": ones,
+        "action": ones,
+        "reward": ones,
+        "episode": episode,
+        "truncated": np.isin(range(13), [4, 12]),
+    }
+    data = settled(tutee.read(columns), False, None)
+    assert data.terminated[data.ends].tolist() == [False, True, False]
+
+
 def test_only_rows_that_do_not_follow_on_are_decisions():
     rng = np.random.default_rng(0)
     noise, hour, level = rng.normal(size=600), np.arange(600) // 10 % 24, np.cumsum(rng.normal(size=600))

@@ -63,6 +63,7 @@ def assemble(tables: list[Table], selection: Selection) -> Dataset:
         columns={name: role_of.get(name, "unused") for name in first.columns},
         marks_terminations=all(own.keys() & {"terminated", "done"} for own in roles),
         marks_timeouts=all(own.keys() & EPISODE_ROLES for own in roles),
+        flags_timeouts=any(one.endings.flags_timeouts for one in recordings),
         warnings=tuple(warnings),
     )
     if first.spaces:

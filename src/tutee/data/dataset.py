@@ -57,6 +57,7 @@ class Dataset:
     columns: dict[str, str] = field(default_factory=dict)  # how each column or key was read
     marks_terminations: bool = True  # false if the file could not say why an episode ended
     marks_timeouts: bool = True  # false if the file could not show where one was cut
+    flags_timeouts: bool = False  # true if the file itself calls some episode cut
     warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:

@@ -12,6 +12,7 @@ class Endings(NamedTuple):
     terminated: np.ndarray
     truncated: np.ndarray
     ignored: np.ndarray  # rows whose end flag lies inside a marked episode
+    flags_timeouts: bool = False
 
 
 def episode_order(marks: dict[str, np.ndarray], source: Source) -> np.ndarray | None:
@@ -52,7 +53,7 @@ def find_endings(marks: dict[str, np.ndarray], count: int) -> Endings:
         ends[:-1] |= marks["first"][1:]
     if not marks.keys() & {"episode", "first", "last"}:
         ends |= flagged
-    return Endings(ends & terminal, ends & ~terminal, np.flatnonzero(flagged & ~ends))
+    return Endings(ends & terminal, ends & ~terminal, np.flatnonzero(flagged & ~ends), bool(timed_out.any()))
 
 
 def _restarts(step: np.ndarray) -> bool:

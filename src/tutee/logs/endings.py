@@ -39,8 +39,8 @@ def settled(data: Dataset, one_step: bool, limit: int | None) -> Dataset:
     at_limit = data.lengths == (limit or data.lengths.max())
     finished = data.terminated[data.ends] if data.marks_terminations else np.ones(data.episodes, bool)
     if limit or at_limit.sum() >= FEWEST_AT_LIMIT or not data.marks_terminations:
-        short = data.lengths.max() < LONG_EPISODE
-        finished &= ~at_limit | short | pays_at_the_end(data, at_limit)
+        ends_by_design = data.lengths.max() < LONG_EPISODE or pays_at_the_end(data, at_limit)
+        finished &= ~at_limit | (ends_by_design and not data.flags_timeouts)
     if not data.marks_terminations:
         log.warning(
             f"{data.name}: nothing says whether an episode finished or was cut. {finished.sum():,} of "
