@@ -15,7 +15,7 @@ from judged_cases import noisy_log
 import tutee
 
 SEEDS, RANDOM_STEPS = range(3), 30_000
-BUDGETS = [2**power for power in range(13, 22)]
+BUDGETS = [2**power for power in range(15, 22)]
 PEERS, PEER_SECONDS, CLOSE_ENOUGH = ("GPI-LS", "PCN"), 600, 0.005
 
 

@@ -16,7 +16,7 @@ from tutee.houses.sight import RAYS
 from tutee.runs.replay import last_frame
 
 EPISODES, SEED, TASK = 500, 2000, "tutee/ObjectNav-v0"
-PICTURE_SEED = 3
+STEERED_EPISODES, PICTURE_SEED = 2000, 3
 
 bench, rng, policy = Bench(__doc__), np.random.default_rng(0), tutee.load("house")
 PRIORITIES = {"uniform": [1] * 5} | {
@@ -67,8 +67,8 @@ def scripted(controller: Callable[[dict], np.ndarray]) -> dict[str, float]:
     return dict(zip(("success", "spl", "mean_length"), totals, strict=True)) | {"shortest": shortest}
 
 
-def scored(weights: list[float], env_args: dict | None = None) -> dict:
-    result = tutee.evaluate(policy, episodes=EPISODES, seed=SEED, weights=weights, env_args=env_args)
+def scored(weights: list[float], episodes: int, env_args: dict | None = None) -> dict:
+    result = tutee.evaluate(policy, episodes=episodes, seed=SEED, weights=weights, env_args=env_args)
     return result | {"returns": None}
 
 
@@ -86,14 +86,14 @@ def cell(result: dict, name: str, divisor: float = 1) -> str:
     return f"{(low + high) / 2:.3g} ± {(high - low) / 2:.2g}"
 
 
-steered = {name: bench.once(f"house-{name}", scored, weights) for name, weights in PRIORITIES.items()}
+steered = {name: bench.once(f"house-{name}", scored, weights, STEERED_EPISODES) for name, weights in PRIORITIES.items()}
 agents = {
     "Random walk": bench.once("house-random", scripted, random_walk),
     "Random walk, told when to stop": bench.once("house-guided", scripted, guided_walk),
     "Scripted explorer": bench.once("house-explorer", scripted, explorer),
-    "`house`": steered["uniform"],
+    "`house`": bench.once("house-unseen", scored, [1] * 5, EPISODES),
     "`house` in two ProcTHOR houses": bench.once(
-        "house-procthor", scored, [1] * 5, {"houses": bench.shared / "data" / "houses"}
+        "house-procthor", scored, [1] * 5, EPISODES, {"houses": bench.shared / "data" / "houses"}
     ),
 }
 table(

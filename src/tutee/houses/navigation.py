@@ -40,11 +40,11 @@ OBJECTIVES = {
 
 # What one unit of each objective is. These are set against the reward for success, which no weight changes.
 SCALES = {
-    "time_efficiency": 0.023,
-    "path_efficiency": 0.085,
-    "distance": 0.25,
-    "house_exploration": 0.18,
-    "object_exploration": 0.0215,
+    "time_efficiency": 0.021,
+    "path_efficiency": 0.1,
+    "distance": 0.1,
+    "house_exploration": 0.24,
+    "object_exploration": 0.021,
     "safety": 0.038,
 }
 

@@ -47,7 +47,8 @@ def _suit_promptable(task: Task) -> dict[str, Any]:
         return {}
     batches = {"envs": 64, "minibatch": 256, "epochs": 4, "critic_epochs": 2, "critic_minibatch": 256, "trace": 0.95}
     checks = {"check_every": 32_768, "target_every": 32_768, "max_steps": 2_000_000, "tolerance": 0.01, "patience": 8}
-    return batches | checks | {"entropy": 0.0 if real_columns(task.action_space).any() else 0.4, "cooling": 200}
+    entropy = {"entropy": 0.0 if real_columns(task.action_space).any() else 0.4, "cooling": 200}
+    return batches | checks | entropy | {"discount": 0.99}
 
 
 _PROMPTABLE = (
@@ -56,7 +57,8 @@ _PROMPTABLE = (
     Scaling(),
     Memory(),
     Rollouts(envs=256, horizon=32),
-    Critic(trace=0.9, critic_hidden=(128, 64), critic_rate=1e-3, critic_epochs=1, critic_minibatch=512),
+    # A lower discount is a cost of time that no weight can lift, and it leaves a careful agent no room for care.
+    Critic(discount=0.995, trace=0.9, critic_hidden=(128, 64), critic_rate=1e-3, critic_epochs=1, critic_minibatch=512),
     Schedule(entropy=0.02, slowdown=1000),
     PPO(epochs=2, minibatch=1024),
     Sharing(),
