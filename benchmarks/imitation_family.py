@@ -11,7 +11,7 @@ import tutee
 
 SEEDS, HEAVIER, SHOWN = range(3), 1.5, 20
 CASES = {
-    "gail-trpo on Hopper": ("Hopper", "sparse", "--algo", "gail-trpo"),
+    **{f"{algo} on Hopper": ("Hopper", "sparse", "--algo", algo) for algo in ("gail-trpo", "fem", "gtal")},
     "dac on Hopper": ("Hopper", "sparse", "--algo", "dac"),
     "dac on HalfCheetah": ("HalfCheetah", "sparse", "--algo", "dac"),
     "gail without actions on Hopper": ("Hopper", "full"),

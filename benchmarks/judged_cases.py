@@ -37,6 +37,6 @@ def policies(log: tutee.Dataset, env_id: str, seed: int) -> Iterator[tuple[str, 
     yield "default", tutee.offline(log, **options)
     yield "brief", tutee.offline(log, steps=300, **options)
     yield "contrary", tutee.offline(replace(log, rewards=-log.rewards), steps=3000, **options)
-    yield "clone", tutee.imitate(log, algo="bc", steps=2000, settings={"modes": 1}, **options)
+    yield "clone", tutee.imitate(log, algo="bc", steps=2000, settings={"modes": 1, "activation": "relu"}, **options)
     for steps in (2_000, 8_000, 60_000):
         yield f"ppo {steps}", tutee.train(env_id, steps=steps, seed=seed, progress=False)

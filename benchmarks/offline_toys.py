@@ -12,7 +12,7 @@ import tutee
 SEEDS, EPISODES = range(3), {"three": 3, "maze": 300}
 WIDTHS = (1, 2, 4, 8, 12)
 METHODS = {
-    "BC": ("bc", {}),
+    "BC": ("bc", {"activation": "relu"}),  # the same network as the others
     "Best-episode BC": ("best-bc", {}),
     "−Q with a BC term": ("ppl", {"anchor": 0.2, "potential": 0}),  # on PPL's own frozen critic
     "TD3+BC": ("td3bc", {}),
