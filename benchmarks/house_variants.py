@@ -42,8 +42,8 @@ def scored(policy: tutee.Policy, env: Any = TASK, episodes: int = EPISODES, **op
     return {name: result[name] for name in ("success", "spl", "objectives")}
 
 
-def promptable(env: str, codebook: bool, priority: str) -> dict[str, dict]:
-    policy = tutee.train(env, "promptable", steps=STEPS, settings={"codebook": codebook}, progress=False)
+def promptable(env: str, codebook: bool, priority: str, steps: int | None = STEPS) -> dict[str, dict]:
+    policy = tutee.train(env, "promptable", steps=steps, settings={"codebook": codebook}, progress=False)
     weights = {"uniform": None, priority: favouring(priority, policy.objectives)}
     return {name: scored(policy, env, weights=one) for name, one in weights.items()}
 
@@ -80,6 +80,7 @@ CASES = {
     "Raw weights": (promptable, TASK, False, PRIORITY),
     "One priority alone": (alone,),
     "FleeNav": (promptable, "tutee/FleeNav-v0", True, "distance"),
+    "FleeNav to its own end": (promptable, "tutee/FleeNav-v0", True, "distance", None),
     "Clone from RGB": (from_pictures,),
 }
 bench, rows = Bench(__doc__), []

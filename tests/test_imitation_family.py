@@ -87,13 +87,23 @@ ONE_ROW = {"observations": np.zeros((1, 1)), "actions": np.zeros((1, 1))}
 
 
 def test_dagger_clones_the_labels_and_keeps_them_apart_from_what_was_done(tmp_path):
-    policy = tutee.imitate(ONE_ROW, "probes:Drift-v0", expert="probes:drift_expert", steps=1024, out=tmp_path / "run")
+    options = {"expert": "probes:drift_expert", "settings": {"expert_steps": 0}}
+    policy = tutee.imitate(ONE_ROW, "probes:Drift-v0", steps=1024, out=tmp_path / "run", **options)
     assert_centres(policy)
     seen, labels, executed = np.loadtxt(tmp_path / "run" / "labels.csv", delimiter=",", skiprows=1).T
     np.testing.assert_allclose(labels, drift_expert(seen), atol=1e-6)
     assert len(seen) == 1024 and np.abs(labels - executed).max() > 0.5
     assert tutee.resume(tmp_path / "run", 1280).steps == 1280
     assert_centres(tutee.imitate(ONE_ROW, Drift, expert=tmp_path / "run", steps=1024))
+
+
+def test_the_expert_hands_over_to_the_policy_across_a_resume(tmp_path):
+    options = {"expert": "probes:drift_expert", "settings": {"expert_steps": 1024}}
+    tutee.imitate(ONE_ROW, "probes:Drift-v0", steps=512, out=tmp_path / "run", **options)
+    tutee.resume(tmp_path / "run", 1280)
+    _, labels, executed = np.loadtxt(tmp_path / "run" / "labels.csv", delimiter=",", skiprows=1).T
+    shares = [(labels == executed)[rows][np.abs(labels[rows]) < 1].mean() for rows in np.arange(1280).reshape(5, -1)]
+    assert shares == pytest.approx([1, 0.75, 0.5, 0.25, 0], abs=0.1)
 
 
 def test_a_persons_labels_are_saved_as_they_come_and_never_asked_for_again(tmp_path, monkeypatch, capsys):

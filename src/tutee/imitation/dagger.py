@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tutee.core.errors import InputError
+from tutee.core.settings import Whole
 from tutee.core.spaces import bounds, width
 from tutee.core.types import Batch, Env, Step, Tree
 from tutee.imitation.cloning import Cloner
@@ -17,6 +18,16 @@ from tutee.nets.network import Network
 
 LABELS = "labels.csv"
 WIDEST_LOGGED = 4096  # observation columns
+
+
+@dataclass(frozen=True)
+class Handover:
+    """A weak first policy fails before it meets most of the task, so the expert begins by acting too."""
+
+    expert_steps: Whole = 4096  # over which its share of the actions falls from all to none
+
+    def share(self, steps: int) -> float:
+        return 1 - steps / self.expert_steps if steps < self.expert_steps else 0.0
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,7 @@ class Labelled:
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.snapshot, self.restore, self.close = env.snapshot, env.restore, env.close
         self.labels: list[np.ndarray] = []
+        self.expert_acts: np.ndarray | None = None  # [step, copy, 1], for the steps of those labels
         if isinstance(expert, PersonExpert):
             expert.known = book.known
         elif isinstance(expert, FunctionExpert):
@@ -88,6 +100,8 @@ class Labelled:
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Step:
         self.labels.append(labels := np.clip(self.expert(self.observation), *bounds(self.action_space)))
+        if self.expert_acts is not None:
+            actions = np.where(self.expert_acts[len(self.labels) - 1], labels, actions)
         self.book.add(self.observation[active], labels[active], np.clip(actions, *bounds(self.action_space))[active])
         step = self.env.step(actions, active)
         self.expert.forget(step.terminated | step.truncated)
@@ -97,8 +111,14 @@ class Labelled:
 class LabelCollector(Collector):
     env: Labelled  # type: ignore[assignment]
 
+    def __init__(self, env: Labelled, network: Network, horizon: int, expert_share: Callable[[], float]) -> None:
+        super().__init__(env, network, horizon)  # type: ignore[arg-type]
+        self.expert_share = expert_share
+
     def collect(self, policy: Tree, rng: np.random.Generator, limit: int) -> Batch:
         self.env.labels.clear()
+        share = self.expert_share()
+        self.env.expert_acts = rng.random((self.horizon, self.copies, 1)) < share if share else None
         batch = super().collect(policy, rng, limit)
         batch.action[: len(self.env.labels)] = self.env.labels
         return batch

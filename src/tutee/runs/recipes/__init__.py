@@ -14,7 +14,7 @@ from tutee.runs.run import Plan
 
 RECIPES = imitation.RECIPES | offline.RECIPES | online.RECIPES | off_policy.RECIPES
 # What a run did before it had these settings.
-EARLIER = {"compiled": False, "discounted_scales": False, "new_goals": False}
+EARLIER = {"compiled": False, "discounted_scales": False, "new_goals": False, "expert_steps": 0}
 
 
 def find_recipe(name: str, command: str) -> Recipe:

@@ -17,7 +17,7 @@ from tutee.imitation.adversarial import Adversarial, Guidance
 from tutee.imitation.airl import AIRL, Transferable
 from tutee.imitation.apprenticeship import LinearReward, along_the_gap, largest_gap
 from tutee.imitation.cloning import Cloner, Cloning, Fitting, Split, quick_clone
-from tutee.imitation.dagger import Aggregating, LabelBook, LabelCollector, Labelled
+from tutee.imitation.dagger import Aggregating, Handover, LabelBook, LabelCollector, Labelled
 from tutee.imitation.discriminator import Discrimination, Discriminator, StepFeatures
 from tutee.imitation.endings import Scouted, demonstrated_endings
 from tutee.imitation.goals import goal_doubt
@@ -43,7 +43,7 @@ from tutee.runs.recipes.off_policy import INHERITED_REST, soft_learner
 SCOUT_UPDATES, FIRST_CLONING_UPDATES = 500, 200
 SHORT_EPISODE, LOWEST_DISCOUNT = 100, 0.9
 LINEAR_SAMPLE = 8, 256  # demonstrated rows for each update of a linear reward
-FOR_A_PERSON = {"envs": 1, "horizon": 10, "updates_per_step": 20, "max_steps": 500}
+FOR_A_PERSON = {"envs": 1, "horizon": 10, "updates_per_step": 20, "max_steps": 500, "expert_steps": 0}
 OBSERVATIONS_ONLY = {"use_actions": False, "warm_start": 0}
 MakeReward = Callable[[Job, float], Reward]  # with the discount
 
@@ -135,13 +135,10 @@ def _dagger(job: Job) -> tuple[Loop, Judge]:
     def warm_start(policy: Tree) -> Tree:
         return quick_clone(data, network, policy, 0 if job.inherited else FIRST_CLONING_UPDATES, job.seed)
 
-    learner, collector = (
-        Aggregating(network, job.parts[Fitting]),
-        LabelCollector(env, network, job.parts[Rollouts].horizon),
-    )
-    return OffPolicyLoop(
-        own, replay, learner, job.policy, job.seed, collector, lambda batch, _: batch, warm_start
-    ), no_verdict
+    learner, horizon = Aggregating(network, job.parts[Fitting]), job.parts[Rollouts].horizon
+    collector = LabelCollector(env, network, horizon, lambda: job.parts[Handover].share(loop.steps))
+    loop: Loop = OffPolicyLoop(own, replay, learner, job.policy, job.seed, collector, lambda x, _: x, warm_start)
+    return loop, no_verdict
 
 
 def _adapt(data: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
@@ -191,7 +188,8 @@ _DAC = (
 )
 _DAGGER = (
     Architecture(hidden=(128, 128), log_std=-2.0),
-    Rollouts(envs=16, horizon=16),
+    Rollouts(envs=4, horizon=64),
+    Handover(),
     Replaying(updates_per_step=0.5, first_update=0),
     Fitting(),
     FixedLength(max_steps=40_000, target_every=2048),
