@@ -1,6 +1,6 @@
 """The GAIL paper's experiment (Ho and Ermon, 2016) on a twentieth of its steps, or a fifth on the classic tasks.
 
-Every method runs at its defaults, with `max_steps` set to that budget. To keep the whole to about two hours,
+Every method runs at its defaults, with `max_steps` set to that budget. To keep the whole to a few hours,
 Humanoid gets less, and FEM and GTAL get 300,000 steps, or a third of that on Humanoid. Draws docs/paper.png.
 """
 
