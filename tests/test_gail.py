@@ -6,6 +6,7 @@ from probes import assert_same_arrays, cart_pole_expert, demonstrate, drift_expe
 import tutee
 from tutee.imitation.absorbing import SHORTEST_MEMORY
 from tutee.imitation.goals import goal_doubt
+from tutee.runs.planning import plan_run
 
 UNAIDED = {"warm_start": 0, "cloning_weight": 0}
 
@@ -175,10 +176,12 @@ def test_a_goal_that_repeats_is_trusted(goals):
     assert not goal_doubt(tutee.read({"observations": observations, "actions": observations, "episode": episodes}))
 
 
-@pytest.mark.parametrize(("spread", "noise"), [(0.05, 0.15), (0.5, 1.0), (0.0, 0.05)])
-def test_the_first_noise_suits_the_demonstrator(spread, noise):
+@pytest.mark.parametrize(
+    ("spread", "used", "noise"), [(0.05, True, 0.15), (0.5, True, 1), (0, True, 0.05), (0, False, 1)]
+)
+def test_the_first_noise_suits_the_demonstrator(spread, used, noise):
     rng = np.random.default_rng(0)
     demos = demonstrate("Seek-v0", lambda _: np.clip(0.3 + spread * rng.normal(size=2), -1, 1), 4)
-    policy = tutee.imitate(demos, "Seek-v0", steps=64, settings={"log_std": -2})
-    drawn = policy.act(np.zeros((2000, 6)), deterministic=False)
+    plan = plan_run("imitate", "gail", demos, "Seek-v0", {"settings": {"log_std": -2, "use_actions": used}})[0]
+    drawn = tutee.Policy(plan).act(np.zeros((2000, 6)), deterministic=False)
     assert drawn.std(0) == pytest.approx(noise * np.exp(-2), rel=0.15)

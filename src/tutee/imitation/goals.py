@@ -11,7 +11,8 @@ from tutee.core.types import Tree
 from tutee.data.dataset import Dataset
 from tutee.maths.moments import column_moments
 
-TRUSTED_EPISODES = 64  # with this many, a goal counts about half as much as a column that all episodes share
+TRUSTED_EPISODES = 64  # with this many, a goal is shrunk by only √2
+MOST_EPISODES = 512  # beyond them no column would shrink by 1%
 SHARPNESS = 3  # spares the columns that differ between episodes only a little
 SHORTEST_EPISODE = 5  # rows; in fewer, any slow column looks like a goal
 
@@ -22,7 +23,8 @@ def goal_doubt(data: Dataset) -> tuple[float, ...]:
     A goal is a number that holds through each episode, and is new in most.
     """
     rows, space, starts = data.observations, data.observation_space, data.starts
-    if np.median(data.lengths) < SHORTEST_EPISODE or any(is_image(leaf.space) for leaf in leaves(space)):
+    has_images = any(is_image(leaf.space) for leaf in leaves(space))
+    if has_images or data.episodes > MOST_EPISODES or np.median(data.lengths) < SHORTEST_EPISODE:
         return ()
     held = (np.minimum.reduceat(rows, starts) == np.maximum.reduceat(rows, starts)).all(0) & real_columns(space)
     if len(np.unique(rows[starts][:, held], axis=0)) <= max(1, data.episodes / 2):
@@ -38,4 +40,4 @@ def goal_doubt(data: Dataset) -> tuple[float, ...]:
 def doubted(scaling: Tree, doubt: tuple[float, ...]) -> Tree:
     """A policy's scaling, as the reward and the checks use it."""
     own = scaling["observation"]
-    return scaling | {"observation": own | {"scale": own["scale"] * np.float32(doubt or 1)}}
+    return scaling | {"observation": own | {"scale": own["scale"] * np.array(doubt or 1, np.float32)}}

@@ -12,6 +12,7 @@ from tutee.core.settings import Few, Layers
 from tutee.core.spaces import UNBOUNDED, Space, bounds, box, real_columns
 from tutee.core.types import Tree
 from tutee.data.dataset import Dataset
+from tutee.imitation.adversarial import Guidance
 from tutee.logs.learner import Updates
 from tutee.maths.moments import column_moments
 from tutee.nets.distribution import Noise
@@ -87,8 +88,10 @@ def first_policy(
             action["scale"][least == most] *= CONSTANT_ACTION_SCALE
         elif Updates in parts:  # noise is measured against the bounds
             action = scaling_from_bounds(box(low.shape, low, high), action)
-        else:
+        elif parts.get(Guidance, Guidance()).use_actions:
             action = _used_range(action_space, action, data.actions)
+        else:
+            action = scaling_from_bounds(action_space, action)
     extra = {
         "mean": [1 / (objectives or 1)] * objectives + [0] * network.memory,
         "scale": [0.25] * objectives + [1] * network.memory,
