@@ -217,7 +217,7 @@ def test_an_interrupt_during_garbage_collection_still_stops_the_run(tmp_path):
         def step(self, action):
             if self.age == 3:
                 gc.callbacks.append(interrupt_once)
-                gc.collect()
+                gc.collect(0)  # a full one takes a second late in the suite
             return super().step(action)
 
     with pytest.raises(KeyboardInterrupt):
