@@ -130,28 +130,30 @@ def test_a_goal_is_reached_from_data_with_no_flags():
 
 
 class Seek(gym.Env):
-    """A point with momentum, and a goal that is drawn for each episode."""
+    """A point with momentum, and a goal that is drawn for each episode. It sees place, speed, goal and their offset."""
 
-    observation_space, action_space = gym.spaces.Box(-20, 20, (6,)), gym.spaces.Box(-1, 1, (2,))
+    observation_space, action_space = gym.spaces.Box(-20, 20, (8,)), gym.spaces.Box(-1, 1, (2,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.state = np.float32(self.np_random.uniform(-1, 1, 6) * [0.1, 0.1, 0, 0, 1, 1])
-        return self.state.copy(), {}
+        self.place, self.speed, self.goal = self.np_random.uniform(-1, 1, (3, 2)) * [[0.1], [0], [1]]
+        return self.seen(), {}
 
     def step(self, action):
-        place, speed, goal = self.state.reshape(3, 2)
-        speed[:] = 0.7 * speed + 0.05 * action
-        place += speed
-        return self.state.copy(), -float(np.linalg.norm(place - goal)), False, False, {}
+        self.speed = 0.7 * self.speed + 0.05 * action
+        self.place = self.place + self.speed
+        return self.seen(), -float(np.linalg.norm(self.goal - self.place)), False, False, {}
+
+    def seen(self):
+        return np.concatenate([self.place, self.speed, self.goal, self.goal - self.place], dtype=np.float32)
 
 
 gym.register("Seek-v0", Seek, max_episode_steps=50)
 
 
 def seeker(observation):
-    place, speed, goal = observation.reshape(3, 2)
-    return np.clip(3 * (goal - place) - 6 * speed, -1, 1)
+    _, speed, _, offset = observation.reshape(4, 2)
+    return np.clip(3 * offset - 6 * speed, -1, 1)
 
 
 @pytest.mark.slow
@@ -159,13 +161,13 @@ def test_a_few_demonstrated_goals_carry_over_to_others():
     demos = demonstrate("Seek-v0", seeker, 4)
     runs = (tutee.imitate(demos, "Seek-v0", steps=200_000, settings={"new_goals": one}) for one in (True, False))
     general, literal = (tutee.evaluate(run, episodes=50)["mean_return"] for run in runs)
-    assert general > 0.7 * literal  # both are negative
+    assert general > -4.3 > literal  # the script averages about −3.5, and standing still −38
 
 
 def test_only_goals_and_what_follows_them_are_doubted():
-    few, many = (np.reshape(goal_doubt(tutee.read(demonstrate("Seek-v0", seeker, n))), (3, 2)) for n in (4, 200))
-    places, speeds, goals = few
-    assert goals.min() > places.max() > places.min() > 4 * speeds.max()
+    few, many = (np.reshape(goal_doubt(tutee.read(demonstrate("Seek-v0", seeker, n))), (4, 2)) for n in (4, 200))
+    places, speeds, goals, offsets = few
+    assert goals.min() > places.max() > places.min() > 4 * max(*speeds, *offsets)
     assert many.max() < 1.1
 
 
@@ -183,5 +185,5 @@ def test_the_first_noise_suits_the_demonstrator(spread, used, noise):
     rng = np.random.default_rng(0)
     demos = demonstrate("Seek-v0", lambda _: np.clip(0.3 + spread * rng.normal(size=2), -1, 1), 4)
     plan = plan_run("imitate", "gail", demos, "Seek-v0", {"settings": {"log_std": -2, "use_actions": used}})[0]
-    drawn = tutee.Policy(plan).act(np.zeros((2000, 6)), deterministic=False)
+    drawn = tutee.Policy(plan).act(np.zeros((2000, 8)), deterministic=False)
     assert drawn.std(0) == pytest.approx(noise * np.exp(-2), rel=0.15)
