@@ -161,7 +161,7 @@ def test_a_few_demonstrated_goals_carry_over_to_others():
     demos = demonstrate("Seek-v0", seeker, 4)
     runs = (tutee.imitate(demos, "Seek-v0", steps=200_000, settings={"new_goals": one}) for one in (True, False))
     general, literal = (tutee.evaluate(run, episodes=50)["mean_return"] for run in runs)
-    assert general > -4.3 > literal  # the script averages about −3.5, and standing still −38
+    assert general > -4.3 > literal  # the script averages about −3.1, and standing still −39
 
 
 def test_only_goals_and_what_follows_them_are_doubted():

@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tutee
 from tutee.core.settings import parse_lists
+from tutee.sweeps.sweep import _interquartile_mean, _interval
 
 SMALL = ["--set", "envs=8", "--set", "horizon=16", "--set", "minibatch=32"]
 # Each process checks the shared update against its own on the joined batch.
@@ -148,6 +149,11 @@ def test_a_grid_is_read_as_people_type_it():
         [True, False],
         [0.1, 0.2],
     ]
+
+
+def test_a_sweeps_summary_ignores_the_outer_quarters():
+    assert _interquartile_mean([100, 0, 2, 1]) == 1.5 and _interquartile_mean([0, 1, 5]) == 2
+    assert _interval([3.0, 7.0]) == [3, 7]
 
 
 def test_tensorboard_reads_the_metrics_of_a_resumed_run(tmp_path):

@@ -92,6 +92,10 @@ def is_image(space: Space) -> bool:
     return isinstance(space, Box) and space.is_image
 
 
+def holds_image(space: Space) -> bool:
+    return any(is_image(leaf.space) for leaf in leaves(space))
+
+
 def array_shape(space: Space) -> tuple[int, ...]:
     """The shape of one value given as a single array."""
     return (width(space),) if isinstance(space, Group) and space.form != "array" else space.shape

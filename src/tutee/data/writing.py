@@ -12,7 +12,7 @@ import numpy as np
 from tutee.core.errors import InputError, TuteeError, listing
 from tutee.core.files import refuse_existing, staged
 from tutee.core.rows import from_rows
-from tutee.core.spaces import Space, is_image, leaves
+from tutee.core.spaces import Space, holds_image
 from tutee.data.dataset import Dataset
 from tutee.data.formats.minari import minari_root
 from tutee.data.table import flattened
@@ -27,7 +27,7 @@ def writer_for(path: Path, observation_space: Space, objectives: int) -> Callabl
     write = _minari(path) if is_minari else WRITERS.get(path.suffix.lower())
     if write is None:
         raise InputError(f"tutee cannot write {path}. Use {listing(WRITERS)}, or a folder like name-v0 for Minari.")
-    if path.suffix.lower() == ".csv" and any(is_image(leaf.space) for leaf in leaves(observation_space)):
+    if path.suffix.lower() == ".csv" and holds_image(observation_space):
         raise InputError("CSV cannot hold images. Record to .npz, .parquet or Minari.")
 
     if is_minari and objectives:

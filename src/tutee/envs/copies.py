@@ -51,7 +51,7 @@ class Copies:
             result = self.envs[index].step(commands[slot])
             try:
                 observation, reward, terminated[slot], truncated[slot], info = result
-                if self.objectives:
+                if self.objectives:  # the row of `with_signals`, whose array calls cost more than a cheap step
                     reward = (*np.ravel(reward).tolist(), *map(info.get, SIGNALS, SIGNALS.values()))
                 rewards[slot] = reward
             except (TypeError, ValueError) as error:

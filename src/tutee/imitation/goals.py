@@ -6,7 +6,7 @@ episodes share instead, such as the offset from the goal.
 
 import numpy as np
 
-from tutee.core.spaces import is_image, leaves, real_columns
+from tutee.core.spaces import holds_image, real_columns
 from tutee.core.types import Tree
 from tutee.data.dataset import Dataset
 from tutee.maths.moments import column_moments
@@ -23,8 +23,7 @@ def goal_doubt(data: Dataset) -> tuple[float, ...]:
     A goal is a number that holds through each episode, and is new in most.
     """
     rows, space, starts = data.observations, data.observation_space, data.starts
-    has_images = any(is_image(leaf.space) for leaf in leaves(space))
-    if has_images or data.episodes > MOST_EPISODES or np.median(data.lengths) < SHORTEST_EPISODE:
+    if holds_image(space) or data.episodes > MOST_EPISODES or np.median(data.lengths) < SHORTEST_EPISODE:
         return ()
     held = (np.minimum.reduceat(rows, starts) == np.maximum.reduceat(rows, starts)).all(0) & real_columns(space)
     if len(np.unique(rows[starts][:, held], axis=0)) <= max(1, data.episodes / 2):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from tutee.core.errors import InputError
-from tutee.core.spaces import is_image, leaves, width
+from tutee.core.spaces import holds_image, width
 from tutee.judging.case import Case
 from tutee.judging.doubly_robust import doubly_robust_estimate
 from tutee.judging.endings import with_chance_endings_cut
@@ -65,7 +65,7 @@ def judge(case: Case, method: str | None, held_out: bool) -> dict[str, Any]:
 
 def _can_model(case: Case) -> bool:
     space = case.data.observation_space
-    return width(space) <= WIDEST_MODELLED and not any(is_image(leaf.space) for leaf in leaves(space))
+    return width(space) <= WIDEST_MODELLED and not holds_image(space)
 
 
 def _suitable(case: Case) -> str:

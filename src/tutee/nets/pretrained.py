@@ -11,7 +11,7 @@ import numpy as np
 from tutee.core import tensors
 from tutee.core.errors import InputError, require
 from tutee.core.files import cache_folder, staged
-from tutee.core.spaces import UNBOUNDED, Box, Group, Space, is_image, leaves
+from tutee.core.spaces import UNBOUNDED, Box, Group, Space, holds_image, leaves
 
 CLIP = "openai/clip-vit-base-patch32"
 BATCH = 32
@@ -74,7 +74,7 @@ def image_module(name: str, space: Box) -> Any:
 
 class PretrainedEncoder:
     def __init__(self, name: str, space: Space) -> None:
-        if not any(is_image(leaf.space) for leaf in leaves(space)):
+        if not holds_image(space):
             raise InputError("The encoder setting is for image observations, and these have none. Leave it out.")
         self.name, self.space = name, space
         self.modules = [

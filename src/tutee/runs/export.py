@@ -12,7 +12,7 @@ import numpy as np
 
 from tutee.core.errors import InputError, TuteeError, require
 from tutee.core.files import refuse_existing, staged
-from tutee.core.spaces import (
+from tutee.core.spaces import holds_image, (
     Choice,
     Space,
     array_shape,
@@ -106,7 +106,7 @@ def _metadata(policy: Policy) -> dict[str, Any]:
     for role, space in (("observation", policy.observation_space), ("action", policy.action_space)):
         entries[f"{role}_space"] = msgspec.to_builtins(space)
         names = column_names(space, role)
-        if not any(is_image(leaf.space) for leaf in leaves(space)):
+        if not holds_image(space):
             entries[f"{role}_columns"] = names
         options = choice_leaves(space)
         entries[f"{role}_categories"] = {names[span.start]: part.labels or part.values for _, part, span in options}

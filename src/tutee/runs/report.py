@@ -11,7 +11,7 @@ import numpy as np
 
 from tutee.core.errors import InputError
 from tutee.core.files import refuse_existing, staged
-from tutee.core.spaces import column_names, is_image, leaves
+from tutee.core.spaces import column_names, holds_image
 from tutee.core.types import Pairs
 from tutee.core.weights import Weights
 from tutee.data.dataset import Dataset
@@ -171,7 +171,7 @@ def _comparisons(policy: Policy, shown: Dataset, agent: Dataset | None) -> list[
     else:
         ours = agent.pairs(np.arange(len(agent)))
     groups = [("action", shown.action_space, ours.action, theirs.action)] if shown.has_actions else []
-    if agent is not None and not any(is_image(leaf.space) for leaf in leaves(policy.observation_space)):
+    if agent is not None and not holds_image(policy.observation_space):
         groups.append(("observation", shown.observation_space, ours.observation, theirs.observation))
     found = []
     for role, space, mine, other in groups:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tutee.core.errors import InputError
 from tutee.core.seeds import generator
-from tutee.core.spaces import Box, is_image, leaves
+from tutee.core.spaces import Box, holds_image
 from tutee.core.types import Batch, Demonstrated, Lesson, Reward, Tree
 from tutee.data.dataset import Dataset
 from tutee.envs.task import Task
@@ -75,7 +75,7 @@ def _airl(job: Job, discount: float) -> Reward:
 
 
 def _refuse_images(job: Job) -> None:
-    if any(is_image(leaf.space) for leaf in leaves(job.network.observation_space)):
+    if holds_image(job.network.observation_space):
         raise InputError("This algorithm takes no images. Use gail, or add --set encoder=MODEL.")
 
 
@@ -147,8 +147,9 @@ def _adapt(data: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
 
 def _suit(task: Task) -> dict[str, Any]:
     """Looking further ahead than half an episode only adds noise."""
-    short = task.time_limit is not None and task.time_limit < SHORT_EPISODE
-    return {"discount": max(1 - 2 / (task.time_limit or 1), LOWEST_DISCOUNT)} if short else {}
+    if not task.time_limit or task.time_limit >= SHORT_EPISODE:
+        return {}
+    return {"discount": max(1 - 2 / task.time_limit, LOWEST_DISCOUNT)}
 
 
 def _recipe(step: Any, make_reward: MakeReward, *parts: Any) -> Recipe:

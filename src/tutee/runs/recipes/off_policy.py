@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tutee.core.errors import InputError
-from tutee.core.spaces import Choice, Space, bounds, is_image, leaves, real_columns
+from tutee.core.spaces import Choice, Space, bounds, holds_image, real_columns
 from tutee.envs.task import Task
 from tutee.loops.loop import Loop
 from tutee.loops.off_policy import Replaying
@@ -68,7 +68,7 @@ def _model(parts: dict[type, Any], network: Network, task: Callable[[], Task]) -
         if (functions := task().functions) is None:
             raise InputError("model=given needs CartPole, Pendulum or a tutee.JaxEnv, with no wrapper. Leave it out.")
         return Given(functions)
-    if any(is_image(leaf.space) for leaf in leaves(network.observation_space)):
+    if holds_image(network.observation_space):
         raise InputError("A model of images cannot be learned. Use sac or dqn, or add --set encoder=MODEL.")
     if parts[Replaying].minibatch < 8 * parts[Modelling].models:
         raise InputError("Each of the models learns from its own rows, so minibatch must be at least 8 × models.")
