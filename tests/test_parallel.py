@@ -100,7 +100,7 @@ def test_a_sweep_survives_a_lost_worker_and_continues_when_repeated(command, tmp
     np.savez(tmp_path / "demos.npz", **demonstrate("Drift-v0", drift_expert, 4))
     line = ["sweep", "imitate", "demos.npz", "--env", "probes:Drift-v0", "--algo", "bc", "--out", "all", "--json"]
     line += ["--grid", "rate=2e-3,1e-9", "--set", "hidden=[8]", "--set", "minibatch=16", "--episodes", 4]
-    line += ["--steps", 400_000, "--seeds"]
+    line += ["--steps", 1_000_000, "--seeds"]  # it must outlast the wait for its first checkpoint
     seen = {}
 
     def lose_the_workers():
@@ -120,7 +120,7 @@ def test_a_sweep_survives_a_lost_worker_and_continues_when_repeated(command, tmp
     assert first.returncode == 0 and "continues from its last checkpoint" in first.stderr, first.stderr
     good, bad = json.loads(first.stdout)["table"]
     assert good["settings"] == {"rate": 2e-3} and good["iqm"] > bad["iqm"] and not seen["server"]
-    assert tutee.load(tmp_path / "all" / "case-0-seed-0").steps == 400_000 > seen["steps"]
+    assert tutee.load(tmp_path / "all" / "case-0-seed-0").steps == 1_000_000 > seen["steps"]
     assert "rate=0.002" in (tmp_path / "all" / "report.html").read_text()
     assert command(*line, 1).stdout == first.stdout
     np.savez(tmp_path / "demos.npz", **demonstrate("Drift-v0", lambda seen: -drift_expert(seen), 4))

@@ -12,14 +12,14 @@ import numpy as np
 
 from tutee.core.errors import InputError, TuteeError, require
 from tutee.core.files import refuse_existing, staged
-from tutee.core.spaces import holds_image, (
+from tutee.core.spaces import (
     Choice,
     Space,
     array_shape,
     bounds,
     choice_leaves,
     column_names,
-    is_image,
+    holds_image,
     leaves,
     real_columns,
     width,
